@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+TESTBED := PYTHONPATH=hack $(BIN)/python -m testbed
+
+.PHONY: help demo test lint generate cluster e2e-kind pin clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+
+demo: $(READY) ## Scale a Deployment on a throwaway local cluster; TRACE=file.csv plays your own
+	@$(TESTBED) demo $${TRACE:+"$$TRACE"}
+
+test: $(READY) ## Run every test, on a real control plane where it matters
+	$(BIN)/pytest
+
+lint: $(READY) ## Check style, types, import layers, the workflow and generated files
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(TESTBED) tool actionlint
+	PYTHONPATH=hack $(BIN)/python -m generate --check
+
+generate: $(READY) ## Rewrite the CRD, deploy/ and the reference tables from their sources
+	PYTHONPATH=hack $(BIN)/python -m generate
+
+cluster: $(READY) ## Keep a local cluster running, with the operator installed, until Ctrl-C
+	@$(TESTBED) up
+
+e2e-kind: $(READY) ## Build the image and replay a Google trace on kind; needs Docker and kind
+	$(BIN)/pytest --backend kind tests/cluster/test_google_replay.py
+
+pin: ## Move constraints.txt to the newest versions that pyproject.toml allows
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+clean: ## Remove the virtual environment
+	rm -rf .venv
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "viru needs Python 3.11 or later; try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	@touch $@

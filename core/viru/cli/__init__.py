@@ -1,0 +1,1 @@
+"""The `viru` command, and the pieces that `kubectl viru` shares with it."""

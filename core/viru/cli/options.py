@@ -1,0 +1,149 @@
+"""The flags that describe a policy, and the scenario that they make of a trace."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import numpy as np
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from viru.demand.series import Series
+from viru.demand.synthetic import synthetic
+from viru.demand.table import read_table
+from viru.errors import InputError
+from viru.replay.scenario import Scenario, sensible_capacity
+from viru.spec.base import describe
+from viru.spec.policy import API_VERSION, KIND, MAX_REPLICAS, PolicySpec, Rate
+from viru.spec.units import Duration, Interval, Quantity, format_duration, seconds
+
+if TYPE_CHECKING:
+    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
+
+_Value = TypeVar("_Value")
+
+
+def checked(parse: Callable[[str], _Value]) -> Callable[[str], _Value]:
+    """Make a flag type that shows the cause of a refusal, which argparse would hide."""
+
+    def convert(text: str) -> _Value:
+        try:
+            return parse(text)
+        except ValueError as error:
+            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+            cause = cause.removeprefix("Value error, ")
+            raise argparse.ArgumentTypeError(f"{cause} (got {text!r})") from None
+
+    return convert
+
+
+def _rate(text: str) -> Rate:
+    if not (match := re.fullmatch("([0-9]+)/(.+)", text)):
+        raise ValueError("must be a count and a duration, such as 24/24h")
+    return Rate(count=int(match[1]), per=match[2])
+
+
+def _quantity(text: str) -> float:
+    is_exponent = re.fullmatch(r"[0-9.]+e[-+]?[0-9]+", text)
+    return TypeAdapter[float](Quantity).validate_python(float(text) if is_exponent else text)
+
+
+duration: Callable[[str], str] = checked(TypeAdapter(Duration).validate_python)
+interval: Callable[[str], str] = checked(TypeAdapter(Interval).validate_python)
+
+
+def add_policy_flags(parser: argparse.ArgumentParser, default_changes: str) -> None:
+    parser.add_argument(
+        "trace", nargs="?", type=Path, metavar="TRACE",
+        help="a timestamp,demand CSV file (default: a built-in synthetic trace)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--column", default="demand", metavar="NAME", help="the value column (default: demand)"
+    )
+    group = parser.add_argument_group("policy", "Durations are in the trace's own time.")
+    group.add_argument(
+        "--policy", type=Path, metavar="FILE", help="an AllocationPolicy; other flags override it"
+    )
+    group.add_argument(
+        "--capacity", type=checked(_quantity), metavar="N",
+        help="the demand that one replica serves (default: picked from the trace)",
+    )  # fmt: skip
+    group.add_argument("--min", type=int, metavar="N", help="the fewest replicas (default: 1)")
+    group.add_argument(
+        "--max", type=int, metavar="N", help="the most replicas (default: what the peak needs)"
+    )
+    group.add_argument(
+        "--interval", type=interval, metavar="60s",
+        help="the time between decisions (default: the trace's step)",
+    )  # fmt: skip
+    changes = group.add_mutually_exclusive_group()
+    changes.add_argument(
+        "--changes", type=checked(_rate), metavar="24/24h",
+        help=f"the target rate of changes (default: {default_changes})",
+    )  # fmt: skip
+    changes.add_argument(
+        "--change-cost", type=duration, metavar="2h",
+        help="a fixed price instead: a change costs one replica idle for this long",
+    )  # fmt: skip
+
+
+def load_scenario(args: argparse.Namespace) -> Scenario:
+    trace = read_table(args.trace, args.column) if args.trace else synthetic()
+    spec = _read_policy(args.policy).manifest() if args.policy else _spec_for(trace, args)
+    replicas = spec["replicas"]
+    for section, field, flag in (
+        (spec, "interval", args.interval),
+        (spec, "changes", args.changes and {"target": args.changes}),
+        (spec, "changes", args.change_cost and {"cost": args.change_cost}),
+        (replicas, "min", args.min),
+        (replicas, "max", args.max),
+        (replicas["demand"][0], "capacityPerReplica", args.capacity),
+    ):
+        if flag is not None:
+            section[field] = flag
+    policy = _validated(spec, "the flags make an invalid policy")
+    return Scenario(trace.every(seconds(policy.interval)), policy)
+
+
+def _spec_for(trace: Series, args: argparse.Namespace) -> dict[str, Any]:
+    capacity = args.capacity or sensible_capacity(trace.values)
+    peak = math.ceil(min(float(np.nanmax(trace.values)) / capacity, MAX_REPLICAS))
+    return {
+        "targetRef": {"kind": "Deployment", "name": "workload"},
+        "replicas": {
+            "max": max(peak, args.min or 1),
+            "demand": [{"query": "trace", "capacityPerReplica": capacity}],
+        },
+        "interval": format_duration(max(trace.step, 1)),
+    }
+
+
+def _read_policy(path: Path) -> PolicySpec:
+    try:
+        documents = list(yaml.safe_load_all(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+    policies = [
+        document
+        for document in documents
+        if isinstance(document, dict)
+        and (document.get("apiVersion"), document.get("kind")) == (API_VERSION, KIND)
+    ]
+    if len(policies) != 1:
+        raise InputError(f"{path}: expected one {API_VERSION} {KIND}, but found {len(policies)}")
+    spec = _validated(policies[0].get("spec"), str(path))
+    if len(spec.replicas.demand) > 1:
+        raise InputError(f"{path}: a trace is one series, so spec.replicas.demand needs one entry")
+    return spec
+
+
+def _validated(spec: object, source: str) -> PolicySpec:
+    try:
+        return PolicySpec.model_validate(spec, by_name=False)
+    except ValidationError as error:
+        raise InputError(f"{source}: {describe(error)}") from None

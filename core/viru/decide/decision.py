@@ -1,0 +1,37 @@
+"""What goes into the core at each step, and what comes out."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    step: int
+    """The time, in intervals."""
+    demand: float | None
+    """In replicas. None means unknown, which is never zero."""
+    current: int
+    """The replicas requested now."""
+    partial: bool = False
+    """Some data was missing, so the true demand may be higher."""
+
+
+class Reason(Enum):
+    """Why the core chose a size. The names appear in status and Events."""
+
+    DemandCovered = "the size covers demand, and a change would cost more than it saves"
+    DemandRose = "demand rose above the allocation"
+    RiseExpected = "demand is likely to rise"
+    DemandFell = "idle replicas would cost more than a change"
+    OutOfBounds = "the size was outside min and max"
+    AtMaximum = "demand needs more than max"
+    DemandUnknown = "demand is unknown, so the size is held"
+    DemandPartial = "demand may be higher than reported, so the size is not lowered"
+    Woken = "demand is unknown at zero replicas, and one replica may bring the metric back"
+    ScaledToZero = "someone scaled the workload to zero; scale it up to resume"
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    replicas: int
+    reason: Reason

@@ -1,0 +1,189 @@
+"""The two halves of a policy-iteration round, compiled. `solver` states the problem.
+
+A plan is `hold[a, s]`, whether allocation a is kept in demand state s, and `target[s]`, where a
+change leads. A target is always held in its own state.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+import numpy as np
+
+from viru.decide.arrays import Bools, Floats, Ints
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+def _compiled(function: _Function) -> _Function:
+    try:
+        return cast(_Function, numba.njit(cache=True, nogil=True)(function))
+    except RuntimeError:  # numba found no writable cache directory
+        return cast(_Function, numba.njit(nogil=True)(function))
+
+
+@_compiled
+def _factor(moves: Floats, leaks: Floats) -> None:
+    """Factor I − moves in place, where row i of `moves` sums to 1 − leaks[i].
+
+    Each pivot is a sum of probabilities and never a difference (Grassmann, Taksar and Heyman),
+    so a state that is almost never left keeps all its digits.
+    """
+    size = len(leaks)
+    for k in range(size):
+        pivot, end = leaks[k], k + 1
+        for j in range(k + 1, size):
+            if moves[k, j] != 0.0:
+                pivot += moves[k, j]
+                end = j + 1
+        moves[k, k] = pivot
+        source = moves[k, k + 1 : end]
+        for i in range(k + 1, size):
+            if moves[i, k] != 0.0:
+                share = moves[i, k] = moves[i, k] / pivot
+                leaks[i] += share * leaks[k]
+                row = moves[i, k + 1 : end]
+                for j in range(len(source)):
+                    row[j] += share * source[j]
+
+
+@_compiled
+def _substitute(factors: Floats, values: Floats) -> None:
+    """Overwrite `values` with (I − moves)⁻¹ · values."""
+    size = len(values)
+    for i in range(size):
+        total = values[i]
+        for j in range(i):
+            total += factors[i, j] * values[j]
+        values[i] = total
+    for i in range(size - 1, -1, -1):
+        total = values[i]
+        for j in range(i + 1, size):
+            total += factors[i, j] * values[j]
+        values[i] = total / factors[i, i]
+
+
+@_compiled
+def _visits(factors: Floats, start: int) -> Floats:
+    """Return row `start` of (I − moves)⁻¹: the steps expected in each state before leaving."""
+    size = len(factors)
+    visits = np.zeros(size)
+    visits[start] = 1.0
+    for i in range(start, size):
+        here = visits[i] = visits[i] / factors[i, i]
+        for j in range(i + 1, size):
+            visits[j] += here * factors[i, j]
+    for i in range(size - 1, 0, -1):
+        here = visits[i]
+        for j in range(i):
+            visits[j] += here * factors[i, j]
+    return visits
+
+
+@_compiled
+def _factor_held(transitions: Floats, hold: Bools, held: Ints, escape: float) -> Floats:
+    """Factor the demand chain, cut down to the states in which one allocation is held."""
+    moves = np.empty((len(held), len(held)))
+    leaks = np.empty(len(held))
+    for i in range(len(held)):
+        row = transitions[held[i]]
+        leaving = 0.0
+        for j in range(len(row)):
+            leaving += 0.0 if hold[j] else row[j]
+        leaks[i] = escape + (1.0 - escape) * leaving
+        for j in range(len(held)):
+            moves[i, j] = (1.0 - escape) * row[held[j]]
+    _factor(moves, leaks)
+    return moves
+
+
+@_compiled
+def _solve_renewals(ends: Floats, steps: Floats, costs: Floats) -> tuple[float, Floats, float]:
+    """Return J, f and the longest wait for the last state, from f = costs − J·steps + ends·f."""
+    last = len(steps) - 1
+    moves = ends[:last, :last].copy()
+    _factor(moves, ends[:last, last].copy())
+    steps_home, costs_home = steps[:last].copy(), costs[:last].copy()
+    _substitute(moves, steps_home)
+    _substitute(moves, costs_home)
+    cycle_steps, cycle_cost = steps[last], costs[last]
+    for s in range(last):
+        cycle_steps += ends[last, s] * steps_home[s]
+        cycle_cost += ends[last, s] * costs_home[s]
+    average = cycle_cost / cycle_steps
+    fresh, horizon = np.zeros(last + 1), cycle_steps
+    for s in range(last):
+        fresh[s] = costs_home[s] - average * steps_home[s]
+        horizon = max(horizon, steps_home[s])
+    return average, fresh, horizon
+
+
+@_compiled
+def evaluate(
+    transitions: Floats, costs: Floats, change_cost: float, escape: float, hold: Bools, target: Ints
+) -> tuple[float, Floats, float]:
+    """Return a plan's average cost J, its relative values G[a, s], and the steps that G sums.
+
+    A spell at one allocation is a small linear system over the states that hold it. Spells meet
+    only through f(s) = G(target[s], s) and J, which one more system over the states settles.
+    """
+    levels, states = costs.shape
+    held = [np.flatnonzero(hold[a]) for a in range(levels)]
+    factors = [_factor_held(transitions, hold[a], held[a], escape) for a in range(levels)]
+
+    ends = np.zeros((states, states))
+    steps, spell_costs = np.zeros(states), np.zeros(states)
+    for s in range(states):
+        a = target[s]
+        visits = _visits(factors[a], np.searchsorted(held[a], s))
+        arrivals = ends[s]
+        for i in range(len(visits)):
+            steps[s] += visits[i]
+            spell_costs[s] += visits[i] * costs[a, held[a][i]]
+            row, here = transitions[held[a][i]], visits[i]
+            for j in range(states):
+                arrivals[j] += here * row[j]
+        for j in range(states):
+            if hold[a, j]:
+                arrivals[j] *= escape
+            else:
+                spell_costs[s] += (1.0 - escape) * change_cost * arrivals[j]
+    average, fresh, horizon = _solve_renewals(ends, steps, spell_costs)
+
+    values = np.empty((levels, states))
+    arriving = np.ascontiguousarray(transitions.T)
+    for a in range(levels):
+        value = values[a]
+        for s in range(states):
+            value[s] = costs[a, s] - average
+        for j in range(states):
+            onward = escape * fresh[j] if hold[a, j] else fresh[j] + (1.0 - escape) * change_cost
+            column = arriving[j]
+            for s in range(states):
+                value[s] += column[s] * onward
+        kept = value[held[a]]
+        _substitute(factors[a], kept)
+        for i in range(len(kept)):
+            onward, column = (1.0 - escape) * kept[i], arriving[held[a][i]]
+            for s in range(states):
+                value[s] += column[s] * onward
+    return average, values, horizon
+
+
+@_compiled
+def improve(
+    values: Floats, floors: Ints, change_cost: float, tolerance: float, hold: Bools, target: Ints
+) -> bool:
+    """Switch every choice that gains more than `tolerance`, and tell whether any did."""
+    levels, states = values.shape
+    switched = False
+    for s in range(states):
+        for a in range(floors[s], levels):
+            if values[a, s] < values[target[s], s] - tolerance:
+                target[s], switched = a, True
+        changing = change_cost + values[target[s], s]
+        for a in range(floors[s], levels):
+            if abs(values[a, s] - changing) > tolerance and hold[a, s] != (values[a, s] < changing):
+                hold[a, s], switched = not hold[a, s], True
+        hold[target[s], s] = True
+    return switched

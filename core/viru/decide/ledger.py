@@ -1,0 +1,55 @@
+"""What really happened over the last seven days, to set against the targets."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from viru.decide.settings import ChangeTarget
+
+WINDOW_DAYS = 7
+_SLACK = 1.1
+
+
+def within_target(changes: int, steps: float, target: ChangeTarget) -> bool:
+    """A target is met up to 10% over. Until its first window has passed, all of it may be spent."""
+    return changes <= _SLACK * target.rate * max(steps, target.steps)
+
+
+@dataclass
+class _Hour:
+    start: float
+    days: float = 0.0
+    changes: int = 0
+    measured: int = 0
+    short: int = 0
+
+
+class Ledger:
+    """Hourly totals. Time is in days, so that the totals outlast a change of interval."""
+
+    def __init__(self) -> None:
+        self._hours: deque[_Hour] = deque()
+
+    def record(self, day: float, length: float, *, changed: bool, short: bool | None) -> None:
+        """Add one interval. `short` is None when demand or readiness was unknown."""
+        if not self._hours or day - self._hours[-1].start >= 1 / 24:
+            self._hours.append(_Hour(day))
+        while day - self._hours[0].start >= WINDOW_DAYS:
+            self._hours.popleft()
+        hour = self._hours[-1]
+        hour.days += length
+        hour.changes += changed
+        hour.measured += short is not None
+        hour.short += bool(short)
+
+    @property
+    def days(self) -> float:
+        return sum(hour.days for hour in self._hours)
+
+    @property
+    def changes(self) -> int:
+        return sum(hour.changes for hour in self._hours)
+
+    @property
+    def shortfall(self) -> float | None:
+        measured = sum(hour.measured for hour in self._hours)
+        return sum(hour.short for hour in self._hours) / measured if measured else None

@@ -1,0 +1,1 @@
+"""Where demand comes from: files, cluster traces and Prometheus."""

@@ -1,0 +1,1 @@
+"""Run the decision core over recorded demand, and score the result."""

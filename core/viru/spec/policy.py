@@ -1,0 +1,109 @@
+"""What a user asks for. Attribute docstrings become the CRD's descriptions."""
+
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
+
+from viru.spec.base import ApiModel
+from viru.spec.units import Duration, Interval, Period, Quantity
+
+GROUP, VERSION = "viru.dev", "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+KIND, PLURAL = "AllocationPolicy", "allocationpolicies"
+MAX_REPLICAS = 10_000
+
+# Set by `kubectl viru replay`: how many times faster than life the policy's demand moves.
+SPEEDUP_ANNOTATION = f"{GROUP}/speedup"
+
+_DNS_NAME = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
+_BOUNDS_IN_ORDER = "min must not be above max"
+_TARGET_OR_COST = "set target or cost, not both"
+
+
+def _rule(rule: str, message: str) -> ConfigDict:
+    validations: list[Any] = [{"rule": rule, "message": message}]
+    return ConfigDict(json_schema_extra={"x-kubernetes-validations": validations})
+
+
+class TargetRef(ApiModel):
+    api_version: str = Field("apps/v1", pattern=f"^({_DNS_NAME}/)?[a-z0-9]+$", max_length=317)
+    """The workload's API group and version."""
+    kind: str = Field(pattern="^[A-Z][A-Za-z0-9]*$", max_length=63)
+    """Deployment, StatefulSet, or a kind with a /scale subresource that the chart allows."""
+    name: str = Field(pattern=f"^{_DNS_NAME}$", max_length=253)
+    """The workload's name."""
+
+
+class DemandQuery(ApiModel):
+    query: str = Field(min_length=1, max_length=4096)
+    """PromQL that returns one number: the total load offered to the workload."""
+    capacity_per_replica: Quantity
+    """The most that one replica can serve, in the query's unit: 50, 0.5, 500m or 2Gi."""
+    on_empty: Literal["Hold", "Zero"] = "Hold"
+    """What an empty result means. Hold: demand is unknown. Zero: there is no demand."""
+
+
+class Replicas(ApiModel):
+    model_config = _rule("self.min <= self.max", _BOUNDS_IN_ORDER)
+
+    min: StrictInt = Field(1, ge=0, le=MAX_REPLICAS)
+    """The fewest replicas."""
+    max: StrictInt = Field(ge=1, le=MAX_REPLICAS)
+    """The most replicas, up to 10,000."""
+    demand: list[DemandQuery] = Field(min_length=1, max_length=8)
+    """Up to 8 measures of demand. The one that needs most replicas counts."""
+
+    @model_validator(mode="after")
+    def _bounds_in_order(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(_BOUNDS_IN_ORDER)
+        return self
+
+
+class Rate(ApiModel):
+    count: StrictInt = Field(ge=1, le=1_000_000)
+    """How many changes."""
+    per: Period
+    """In how long."""
+
+
+DEFAULT_TARGET = Rate(count=24, per="24h")
+
+
+class Changes(ApiModel):
+    model_config = _rule("!(has(self.target) && has(self.cost))", _TARGET_OR_COST)
+
+    target: Rate | None = None
+    """The long-run rate of changes to stay within. 24 per 24h, unless cost is set."""
+    cost: Duration | None = None
+    """A fixed price instead of a target: a change costs as much as one replica idle this long."""
+
+    @model_validator(mode="after")
+    def _target_or_cost(self) -> Self:
+        if self.target is not None and self.cost is not None:
+            raise ValueError(_TARGET_OR_COST)
+        return self
+
+    @property
+    def rate(self) -> Rate | None:
+        """The target in force, if there is one."""
+        return None if self.cost is not None else self.target or DEFAULT_TARGET
+
+
+class PolicySpec(ApiModel):
+    """Which workload to scale, on what demand, and how often it may change."""
+
+    target_ref: TargetRef
+    """The workload to scale, in the policy's namespace."""
+    replicas: Replicas
+    """The bounds on the replica count, and the demand that it must cover."""
+    changes: Changes = Field(default_factory=Changes)
+    """How often the replica count may change. A scale-up that demand needs is never delayed."""
+    mode: Literal["Enforce", "Recommend"] = "Enforce"
+    """Enforce scales the workload. Recommend decides and reports, but writes no workload."""
+    suspend: StrictBool = False
+    """Stop querying, deciding and scaling. The workload keeps its size."""
+    interval: Interval = "60s"
+    """The time between decisions, at least 1s."""
+    history: Duration = "14d"
+    """How much past demand to read from Prometheus before the first decision. 0s reads none."""

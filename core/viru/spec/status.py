@@ -1,0 +1,66 @@
+"""What the operator reports back on a policy."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from viru.spec.base import ApiModel
+
+_DATE_TIME = Field(json_schema_extra={"format": "date-time"})
+
+
+class Condition(ApiModel):
+    type: str
+    """Ready, DemandAvailable, ScalingLimited or TargetsMet."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether the condition holds."""
+    reason: str
+    """The cause, as one CamelCase word."""
+    message: str
+    """The cause, for people."""
+    last_transition_time: str = _DATE_TIME
+    """When the status last changed."""
+    observed_generation: int
+    """The generation of the spec that the condition is about."""
+
+
+class LastDecision(ApiModel):
+    time: str = _DATE_TIME
+    """When the demand behind the decision was sampled."""
+    reason: str
+    """Why this size, as one CamelCase word."""
+    message: str
+    """Why this size, for people."""
+
+
+class ChangeRecord(ApiModel):
+    cost: str
+    """The price of a change (λ), as the time for which one replica would idle."""
+    target_per_day: float | None = None
+    """The target, as changes a day. Absent with a fixed cost."""
+    observed_per_day: float
+    """Changes a day, over up to 7 days of this operator process."""
+
+
+class PolicyStatus(ApiModel):
+    """What the operator last saw and decided."""
+
+    observed_generation: int | None = None
+    """The generation of the spec that this status is about."""
+    demand: float | None = None
+    """Demand, in replicas, when the status was written. Absent while unknown."""
+    current_replicas: int | None = None
+    """The replica count in the workload's spec."""
+    recommended_replicas: int | None = None
+    """The replica count that viru chose."""
+    last_decision: LastDecision | None = None
+    """The latest decision."""
+    changes: ChangeRecord | None = None
+    """The price and the rate of changes."""
+    shortfall: float | None = None
+    """The share of intervals, from 0 to 1, in which demand was above the ready replicas."""
+    conditions: list[Condition] = Field(
+        default_factory=list,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+    """Whether the policy works, and if not, why."""
