@@ -90,9 +90,10 @@ def add_policy_flags(parser: argparse.ArgumentParser, default_changes: str) -> N
     )  # fmt: skip
 
 
-def load_scenario(args: argparse.Namespace) -> Scenario:
+def load_scenario(args: argparse.Namespace, ceiling: int = MAX_REPLICAS) -> Scenario:
+    """Read the trace and build its policy. A `max` that is left out stays under `ceiling`."""
     trace = read_table(args.trace, args.column) if args.trace else synthetic()
-    spec = _read_policy(args.policy).manifest() if args.policy else _spec_for(trace, args)
+    spec = _read_policy(args.policy).manifest() if args.policy else _spec_for(trace, args, ceiling)
     replicas = spec["replicas"]
     for section, field, flag in (
         (spec, "interval", args.interval),
@@ -108,9 +109,9 @@ def load_scenario(args: argparse.Namespace) -> Scenario:
     return Scenario(trace.every(seconds(policy.interval)), policy)
 
 
-def _spec_for(trace: Series, args: argparse.Namespace) -> dict[str, Any]:
+def _spec_for(trace: Series, args: argparse.Namespace, ceiling: int) -> dict[str, Any]:
     capacity = args.capacity or sensible_capacity(trace.values)
-    peak = math.ceil(min(float(np.nanmax(trace.values)) / capacity, MAX_REPLICAS))
+    peak = math.ceil(min(float(np.nanmax(trace.values)) / capacity, ceiling))
     return {
         "targetRef": {"kind": "Deployment", "name": "workload"},
         "replicas": {

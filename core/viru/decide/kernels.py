@@ -135,7 +135,7 @@ def evaluate(
     steps, spell_costs = np.zeros(states), np.zeros(states)
     for s in range(states):
         a = target[s]
-        visits = _visits(factors[a], np.searchsorted(held[a], s))
+        visits = _visits(factors[a], int(np.searchsorted(held[a], s)))
         arrivals = ends[s]
         for i in range(len(visits)):
             steps[s] += visits[i]

@@ -40,8 +40,8 @@ class DemandModel:
         size = len(self.visits)
         levels = np.arange(size)
         distance = levels - levels[:, None] + size
-        by_distance = np.bincount(distance.ravel(), self.counts.ravel(), 2 * size + 1)
-        by_distance = by_distance.astype(float)
+        by_distance = np.zeros(2 * size + 1)
+        by_distance += np.bincount(distance.ravel(), self.counts.ravel(), len(by_distance))
         by_distance[size - 1 : size + 2] += _FIRST_GUESS
         moves = by_distance[distance]
         return np.asarray(moves / moves.sum(axis=1, keepdims=True))

@@ -1,0 +1,330 @@
+{{- if .Values.crds.install }}
+# Written by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: allocationpolicies.viru.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: viru.dev
+  scope: Namespaced
+  names:
+    kind: AllocationPolicy
+    plural: allocationpolicies
+    singular: allocationpolicy
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Target
+      type: string
+      jsonPath: .spec.targetRef.name
+      priority: 0
+    - name: Mode
+      type: string
+      jsonPath: .spec.mode
+      priority: 0
+    - name: Demand
+      type: number
+      jsonPath: .status.demand
+      priority: 0
+    - name: Current
+      type: integer
+      jsonPath: .status.currentReplicas
+      priority: 0
+    - name: Recommended
+      type: integer
+      jsonPath: .status.recommendedReplicas
+      priority: 0
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Decision
+      type: string
+      jsonPath: .status.lastDecision.reason
+      priority: 1
+    - name: Changes/day
+      type: number
+      jsonPath: .status.changes.observedPerDay
+      priority: 1
+    - name: Change cost
+      type: string
+      jsonPath: .status.changes.cost
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    schema:
+      openAPIV3Schema:
+        description: Scales a workload to cover its demand, at a bounded rate of changes.
+        type: object
+        required:
+        - spec
+        properties:
+          spec:
+            description: Which workload to scale, on what demand, and how often it may change.
+            properties:
+              targetRef:
+                properties:
+                  apiVersion:
+                    default: apps/v1
+                    description: The workload's API group and version.
+                    maxLength: 317
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z0-9]+$
+                    type: string
+                  kind:
+                    description: Deployment, StatefulSet, or a kind with a /scale subresource that the
+                      chart allows.
+                    maxLength: 63
+                    pattern: ^[A-Z][A-Za-z0-9]*$
+                    type: string
+                  name:
+                    description: The workload's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+                description: The workload to scale, in the policy's namespace.
+              replicas:
+                properties:
+                  min:
+                    default: 1
+                    description: The fewest replicas.
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
+                  max:
+                    description: The most replicas, up to 10,000.
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  demand:
+                    description: Up to 8 measures of demand. The one that needs most replicas counts.
+                    items:
+                      properties:
+                        query:
+                          description: 'PromQL that returns one number: the total load offered to the
+                            workload.'
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        capacityPerReplica:
+                          allOf:
+                          - minItems: 1
+                            minProperties: 1
+                          - maxItems: 0
+                            maxProperties: 0
+                          description: 'The most that one replica can serve, in the query''s unit: 50,
+                            0.5, 500m or 2Gi.'
+                          exclusiveMinimum: true
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                          pattern: ^(?P<a_positive_number_like_50_or_500m_or_2Gi>[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})([numkMGT]|[KMGT]i)?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        onEmpty:
+                          default: Hold
+                          description: 'What an empty result means. Hold: demand is unknown. Zero: there
+                            is no demand.'
+                          enum:
+                          - Hold
+                          - Zero
+                          type: string
+                      required:
+                      - query
+                      - capacityPerReplica
+                      type: object
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                required:
+                - max
+                - demand
+                type: object
+                x-kubernetes-validations:
+                - message: min must not be above max
+                  rule: self.min <= self.max
+                description: The bounds on the replica count, and the demand that it must cover.
+              changes:
+                properties:
+                  target:
+                    properties:
+                      count:
+                        description: How many changes.
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      per:
+                        description: In how long.
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be whole numbers with units (ms, s, m, h, d, w), such as 90s,
+                            1h30m or 14d
+                          rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
+                        - message: must be longer than 0s
+                          rule: type(self) != string || self.matches('[1-9]')
+                    required:
+                    - count
+                    - per
+                    type: object
+                    description: The long-run rate of changes to stay within. 24 per 24h, unless cost
+                      is set.
+                  cost:
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be whole numbers with units (ms, s, m, h, d, w), such as 90s, 1h30m
+                        or 14d
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
+                    description: 'A fixed price instead of a target: a change costs as much as one replica
+                      idle this long.'
+                type: object
+                x-kubernetes-validations:
+                - message: set target or cost, not both
+                  rule: '!(has(self.target) && has(self.cost))'
+                description: How often the replica count may change. A scale-up that demand needs is never
+                  delayed.
+              mode:
+                default: Enforce
+                description: Enforce scales the workload. Recommend decides and reports, but writes no
+                  workload.
+                enum:
+                - Enforce
+                - Recommend
+                type: string
+              suspend:
+                default: false
+                description: Stop querying, deciding and scaling. The workload keeps its size.
+                type: boolean
+              interval:
+                default: 60s
+                description: The time between decisions, at least 1s.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be whole numbers with units (ms, s, m, h, d, w), such as 90s, 1h30m or
+                    14d
+                  rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
+                - message: must be at least 1s, in whole seconds
+                  rule: type(self) != string || self.matches('[1-9]') && !self.contains('ms')
+              history:
+                default: 14d
+                description: How much past demand to read from Prometheus before the first decision. 0s
+                  reads none.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be whole numbers with units (ms, s, m, h, d, w), such as 90s, 1h30m or
+                    14d
+                  rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
+            required:
+            - targetRef
+            - replicas
+            type: object
+          status:
+            description: What the operator last saw and decided.
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this status is about.
+              demand:
+                type: number
+                description: Demand, in replicas, when the status was written. Absent while unknown.
+              currentReplicas:
+                type: integer
+                description: The replica count in the workload's spec.
+              recommendedReplicas:
+                type: integer
+                description: The replica count that viru chose.
+              lastDecision:
+                properties:
+                  time:
+                    description: When the demand behind the decision was sampled.
+                    format: date-time
+                    type: string
+                  reason:
+                    description: Why this size, as one CamelCase word.
+                    type: string
+                  message:
+                    description: Why this size, for people.
+                    type: string
+                required:
+                - time
+                - reason
+                - message
+                type: object
+                description: The latest decision.
+              changes:
+                properties:
+                  cost:
+                    description: "The price of a change (\u03BB), as the time for which one replica would\
+                      \ idle."
+                    type: string
+                  targetPerDay:
+                    type: number
+                    description: The target, as changes a day. Absent with a fixed cost.
+                  observedPerDay:
+                    description: Changes a day, over up to 7 days of this operator process.
+                    type: number
+                required:
+                - cost
+                - observedPerDay
+                type: object
+                description: The price and the rate of changes.
+              shortfall:
+                type: number
+                description: The share of intervals, from 0 to 1, in which demand was above the ready
+                  replicas.
+              conditions:
+                description: Whether the policy works, and if not, why.
+                items:
+                  properties:
+                    type:
+                      description: Ready, DemandAvailable, ScalingLimited or TargetsMet.
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that the condition is about.
+                      type: integer
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  - observedGeneration
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+{{- end }}

@@ -1,0 +1,140 @@
+# Written by `make generate`. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: viru-system
+---
+# Source: viru/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: viru
+  namespace: "viru-system"
+  labels:
+    app.kubernetes.io/name: viru
+    app.kubernetes.io/instance: "viru"
+    app.kubernetes.io/version: "0.1.0"
+---
+# Source: viru/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: viru
+  labels:
+    app.kubernetes.io/name: viru
+    app.kubernetes.io/instance: "viru"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [viru.dev]
+    resources: [allocationpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [viru.dev]
+    resources: [allocationpolicies/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # For the ready count, which /scale does not give.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments/scale, statefulsets/scale]
+    verbs: [get, patch]
+---
+# Source: viru/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: viru
+  labels:
+    app.kubernetes.io/name: viru
+    app.kubernetes.io/instance: "viru"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: viru
+subjects:
+  - kind: ServiceAccount
+    name: viru
+    namespace: "viru-system"
+
+---
+# Source: viru/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: viru
+  namespace: "viru-system"
+  labels:
+    app.kubernetes.io/name: viru
+    app.kubernetes.io/instance: "viru"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  # There is no leader election, so two pods must not run at once.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: viru
+      app.kubernetes.io/instance: "viru"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: viru
+        app.kubernetes.io/instance: "viru"
+        app.kubernetes.io/version: "0.1.0"
+    spec:
+      serviceAccountName: viru
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: operator
+          image: "viru:0.1.0"
+          imagePullPolicy: IfNotPresent
+          command: [viru-operator]
+          args:
+            - "--prometheus-url=http://prometheus.monitoring:9090"
+            - --health-address=$(POD_IP)
+            - --log-level=info
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+          ports:
+            - name: health
+              containerPort: 8081
+          # The solver is compiled at start, which is slow on a small CPU share.
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 384Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        - name: tmp
+          emptyDir: {sizeLimit: 64Mi}

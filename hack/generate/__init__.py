@@ -1,0 +1,1 @@
+"""Write the files that derive from the pydantic models and the chart."""

@@ -1,0 +1,68 @@
+"""The commands behind `make demo`, `make cluster` and `make lint`."""
+
+import argparse
+import contextlib
+import signal
+import subprocess
+import sys
+import threading
+
+from testbed import Unavailable, tools
+from testbed.cluster import SCRIPTS
+from testbed.local import LocalCluster
+
+
+def demo(arguments: list[str]) -> int:
+    print(
+        "Starting etcd, Kubernetes and Prometheus on loopback, and installing the chart", flush=True
+    )
+    with LocalCluster() as cluster:
+        replay = subprocess.Popen(cluster.replay(*arguments), env=cluster.env)
+        try:
+            return replay.wait()
+        except KeyboardInterrupt:
+            # A Ctrl-C has reached it too. Its namespace goes with the cluster in any case.
+            replay.kill()
+            replay.wait()
+            raise
+
+
+def up(_: list[str]) -> int:
+    with LocalCluster() as cluster:
+        print(
+            "The cluster is up until Ctrl-C. In another shell:\n\n"
+            f"  export KUBECONFIG={cluster.kubeconfig}\n"
+            f"  export PATH={SCRIPTS}:{tools.client('kubectl').parent}:$PATH\n\n"
+            f"Context     {cluster.context}\n"
+            f"Prometheus  {cluster.prometheus_url}\n"
+            f"Logs        {cluster.folder}",
+            flush=True,
+        )
+        with contextlib.suppress(KeyboardInterrupt):
+            threading.Event().wait()
+    return 0
+
+
+def tool(arguments: list[str]) -> int:
+    return subprocess.call([tools.client(arguments[0]), *arguments[1:]])
+
+
+def main() -> int:
+    commands = {"demo": demo, "up": up, "tool": tool}
+    parser = argparse.ArgumentParser(prog="testbed", description=__doc__)
+    parser.add_argument("command", choices=commands)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER)
+    args = parser.parse_args()
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        return commands[args.command](args.arguments)
+    except Unavailable as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

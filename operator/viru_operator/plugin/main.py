@@ -1,0 +1,12 @@
+"""`kubectl viru`: the commands that need a cluster."""
+
+from collections.abc import Sequence
+
+from viru.cli.main import dispatch, new_parser
+from viru_operator.plugin import replay
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = new_parser("kubectl viru", "Work with the viru autoscaler in a cluster.")
+    replay.register(parser.add_subparsers(required=True, metavar="COMMAND"))
+    return dispatch(parser, argv)

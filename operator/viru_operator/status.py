@@ -1,0 +1,142 @@
+"""Turn what a pass found into the policy's status. Pure: the caller does the writing."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from viru.decide.decision import Decision, Reason
+from viru.decide.ledger import Ledger, within_target
+from viru.decide.settings import ChangeTarget, Settings
+from viru.spec.policy import PolicySpec
+from viru.spec.status import ChangeRecord, Condition, LastDecision, PolicyStatus
+from viru.spec.units import format_duration, seconds
+from viru_operator.demand import Reading
+from viru_operator.kube import format_time
+from viru_operator.policy import Blocked
+
+_Verdict = tuple[Literal["True", "False", "Unknown"], str, str]
+_CONDITIONS = ("Ready", "DemandAvailable", "ScalingLimited", "TargetsMet")
+_STILL = (Reason.DemandUnknown.name, Reason.DemandPartial.name, Reason.ScaledToZero.name)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A pass that reached a decision."""
+
+    spec: PolicySpec
+    settings: Settings
+    reading: Reading
+    decision: Decision
+    changed: bool
+    current_replicas: int
+    price: float
+    ledger: Ledger
+
+
+def build_status(
+    before: PolicyStatus, generation: int, time: int, result: Outcome | Blocked
+) -> PolicyStatus:
+    if isinstance(result, Blocked):
+        unknown: _Verdict = ("Unknown", result.reason, "not checked while the policy is not ready")
+        verdicts: list[_Verdict] = [("False", result.reason, str(result)), *[unknown] * 3]
+        status = PolicyStatus(last_decision=before.last_decision)
+    else:
+        verdicts = [_ready(result), _available(result), _limited(result), _targets(result)]
+        status = _figures(result, _last_decision(before.last_decision, time, result))
+
+    since = {(old.type, old.status): old.last_transition_time for old in before.conditions}
+    conditions = [
+        Condition(
+            type=kind,
+            status=holds,
+            reason=reason,
+            message=message,
+            last_transition_time=since.get((kind, holds), format_time(time)),
+            observed_generation=generation,
+        )
+        for kind, (holds, reason, message) in zip(_CONDITIONS, verdicts, strict=True)
+    ]
+    return status.model_copy(update={"observed_generation": generation, "conditions": conditions})
+
+
+def essence(status: PolicyStatus) -> object:
+    """Return the part of a status whose change is worth a write. Drifting figures are not."""
+    return (
+        status.observed_generation,
+        status.current_replicas,
+        status.recommended_replicas,
+        status.last_decision,
+        [(condition.status, condition.reason) for condition in status.conditions],
+    )
+
+
+def new_warnings(before: PolicyStatus, after: PolicyStatus) -> dict[str, str]:
+    """Return the reason and message of each trouble that has just begun."""
+
+    def troubles(status: PolicyStatus) -> dict[str, str]:
+        return {
+            condition.reason: condition.message
+            for condition in status.conditions
+            if condition.status == ("True" if condition.type == "ScalingLimited" else "False")
+        }
+
+    known = {"Suspended", *troubles(before)}
+    return {reason: text for reason, text in troubles(after).items() if reason not in known}
+
+
+def _figures(outcome: Outcome, last_decision: LastDecision) -> PolicyStatus:
+    settings, ledger, demand = outcome.settings, outcome.ledger, outcome.reading.replicas
+    target = settings.changes if isinstance(settings.changes, ChangeTarget) else None
+    return PolicyStatus(
+        demand=None if demand is None else round(min(demand, 1e15), 2),
+        current_replicas=outcome.current_replicas,
+        recommended_replicas=outcome.decision.replicas,
+        last_decision=last_decision,
+        changes=ChangeRecord(
+            cost=format_duration(round(outcome.price * seconds(outcome.spec.interval))),
+            target_per_day=round(target.rate * settings.steps_per_day, 2) if target else None,
+            observed_per_day=round(ledger.changes / ledger.days, 2),
+        ),
+        shortfall=None if ledger.shortfall is None else round(ledger.shortfall, 5),
+    )
+
+
+def _last_decision(before: LastDecision | None, time: int, outcome: Outcome) -> LastDecision:
+    reason = outcome.decision.reason
+    if before and not outcome.changed:
+        # The reason for the last change explains the size for as long as that size is kept.
+        explains = reason is Reason.DemandCovered and before.reason not in _STILL
+        if explains or before.reason == reason.name:
+            return before
+    return LastDecision(time=format_time(time), reason=reason.name, message=reason.value)
+
+
+def _ready(outcome: Outcome) -> _Verdict:
+    if problem := outcome.reading.problem:
+        return "False", problem.reason, str(problem)
+    if outcome.spec.mode == "Recommend":
+        return "True", "Recommending", "deciding without scaling the workload"
+    return "True", "Enforcing", "deciding and scaling the workload"
+
+
+def _available(outcome: Outcome) -> _Verdict:
+    if problem := outcome.reading.problem:
+        return "False", problem.reason, str(problem)
+    return "True", "DemandKnown", "every query returns a number"
+
+
+def _limited(outcome: Outcome) -> _Verdict:
+    reason = outcome.decision.reason
+    if reason in (Reason.AtMaximum, Reason.ScaledToZero):
+        return "True", reason.name, reason.value
+    if outcome.reading.problem:
+        return "Unknown", "DemandUnknown", "demand is not fully known"
+    return "False", "WithinBounds", "demand fits within max"
+
+
+def _targets(outcome: Outcome) -> _Verdict:
+    target, ledger = outcome.settings.changes, outcome.ledger
+    if not isinstance(target, ChangeTarget):
+        return "True", "NoTarget", "changes have a fixed cost"
+    if within_target(ledger.changes, ledger.days * outcome.settings.steps_per_day, target):
+        return "True", "WithinTargets", "the rate of changes is within its target"
+    return "False", "TooManyChanges", "the rate of changes is more than 10% over its target"
