@@ -3,10 +3,10 @@ BIN := .venv/bin
 READY := .venv/ready
 TESTBED := PYTHONPATH=hack $(BIN)/python -m testbed
 
-.PHONY: help demo test lint generate cluster e2e-kind pin clean
+.PHONY: help demo test lint generate cluster e2e-kind image-check pin clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
 
 demo: $(READY) ## Scale a Deployment on a throwaway local cluster; TRACE=file.csv plays your own
 	@$(TESTBED) demo $${TRACE:+"$$TRACE"}
@@ -30,6 +30,9 @@ cluster: $(READY) ## Keep a local cluster running, with the operator installed, 
 
 e2e-kind: $(READY) ## Build the image and replay a Google trace on kind; needs Docker and kind
 	$(BIN)/pytest --backend kind tests/cluster/test_google_replay.py
+
+image-check: ## Build and start the image with buildah; needs root
+	hack/check-image.sh
 
 pin: ## Move constraints.txt to the newest versions that pyproject.toml allows
 	$(PYTHON) -m venv --clear .venv

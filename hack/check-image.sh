@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Build the image and start it, with no Docker engine and no registry. Needs root, buildah and
+# debootstrap. A Debian base made on the spot stands in for python:3.11-slim.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+work=$(mktemp -d)
+trap 'rm -rf --one-file-system "$work"' EXIT
+export BUILDAH_ISOLATION=chroot
+buildah() { command buildah --root "$work/store" --runroot "$work/run" --storage-driver vfs "$@"; }
+
+debootstrap --variant=minbase --include=python3,python3-venv bookworm "$work/base" >/dev/null
+# pip in the build trusts what this machine trusts.
+cp /etc/ssl/certs/ca-certificates.crt "$work/base/etc/host-ca.crt"
+printf '[global]\ncert = /etc/host-ca.crt\n' >"$work/base/etc/pip.conf"
+base=$(buildah from scratch)
+buildah add --quiet "$base" "$work/base" / >/dev/null
+buildah commit --quiet --rm "$base" localhost/base >/dev/null
+
+buildah build --quiet --build-arg BASE_IMAGE=localhost/base --tag localhost/viru . >/dev/null
+container=$(buildah from --pull=never localhost/viru)
+user=$(buildah run "$container" -- id -u)
+[ "$user" != 0 ]
+buildah run "$container" -- viru-operator --version
+buildah run "$container" -- viru replay
+echo "The image builds, and runs as user $user."

@@ -1,0 +1,99 @@
+import json
+
+import pytest
+
+from testbed.cluster import CHART, OPERATOR_NAMESPACE
+
+ACCOUNT = f"system:serviceaccount:{OPERATOR_NAMESPACE}:viru"
+
+FLEETS = """
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: fleets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Fleet, plural: fleets}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+    subresources:
+      scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}
+"""
+
+
+@pytest.mark.parametrize(
+    ("verb", "group", "resource", "allowed"),
+    [
+        ("patch", "apps", "deployments/scale", True),
+        ("patch", "apps", "deployments", False),
+        ("patch", "viru.dev", "allocationpolicies", False),
+        ("get", "", "secrets", False),
+        ("list", "", "pods", False),
+    ],
+)
+def test_the_operator_may_do_little_but_scale(cluster, verb, group, resource, allowed):
+    resource, _, part = resource.partition("/")
+    action = {"verb": verb, "group": group, "resource": resource, "subresource": part}
+    review = {"spec": {"user": ACCOUNT, "resourceAttributes": action}}
+    reply = cluster.kube.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
+    assert reply["status"]["allowed"] == allowed
+
+
+def test_another_kind_is_scaled_once_the_chart_allows_it(cluster, space):
+    space.kubectl("apply", "--filename=-", stdin=FLEETS)
+    space.kubectl("wait", "crd/fleets.example.com", "--for=condition=Established")
+    space.add_workload(1, "fleets", "example.com/v1", apiVersion="example.com/v1", kind="Fleet")
+    space.add_policy("vector(4)", targetRef__apiVersion="example.com/v1", targetRef__kind="Fleet")
+    status = space.wait_for_condition("Ready", "False", "TargetForbidden")
+    assert "rbac.extraTargets" in status["conditions"][0]["message"]
+
+    allowed = json.dumps([{"apiGroup": "example.com", "resource": "fleets"}])
+    cluster.install_chart(f"--set-json=rbac.extraTargets={allowed}")
+    space.wait_for_replicas(4)
+
+
+def test_the_pod_meets_the_restricted_security_level(cluster):
+    label = ("kubectl", "label", "namespace", OPERATOR_NAMESPACE, "--warnings-as-errors")
+    assert "labeled" in cluster.run(*label, "pod-security.kubernetes.io/enforce=restricted")
+
+
+def test_every_optional_value_renders_a_pod_that_is_accepted(cluster, tmp_path):
+    values = {
+        "prometheus": {"url": "http://thanos:9090/prefix"},
+        "crds": {"install": False},
+        "imagePullSecrets": [{"name": "pull"}],
+        "podAnnotations": {"a": "b"},
+        "nodeSelector": {"pool": "system"},
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {"nodeAffinity": {}},
+        "priorityClassName": "system-cluster-critical",
+    }
+    (path := tmp_path / "values.yaml").write_text(json.dumps(values))
+    rendered = cluster.run("helm", "template", "other", CHART, f"--values={path}")
+    apply = ("kubectl", "apply", "--dry-run=server", "--filename=-", "--output=json")
+    pod = json.loads(cluster.run(*apply, stdin=rendered))["items"][-1]["spec"]["template"]["spec"]
+    for field in (
+        "imagePullSecrets",
+        "nodeSelector",
+        "tolerations",
+        "affinity",
+        "priorityClassName",
+    ):
+        assert pod[field] == values[field]
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("logLevel=info", "set prometheus.url"),
+        ("prometheus.url=prometheus:9090", "prometheus/url"),
+        ("prometheus.url=http://p,loglevel=debug", "loglevel"),
+        ("prometheus.url=http://p,rbac.extraTargets[0].apiGroup=*", "apiGroup"),
+    ],
+)
+def test_bad_values_are_refused(cluster, value, cause):
+    with pytest.raises(RuntimeError, match=cause):
+        cluster.run("helm", "template", CHART, f"--set={value}")

@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from support import GOOGLE_USER, unavailable
+from testbed import REPOSITORY
+from viru.cli.main import main
+
+
+def pytest_addoption(parser):
+    parser.addoption("--backend", choices=("local", "kind"), default="local")
+
+
+@pytest.fixture(scope="session")
+def traces():
+    return Path(os.environ.get("VIRU_TRACES", REPOSITORY.parent / "shared/traces"))
+
+
+@pytest.fixture(scope="session")
+def google_memory(traces, tmp_path_factory):
+    """One busy user's memory requests, a sample a second."""
+    events = traces / "google-2011/task_events"
+    if not events.is_dir():
+        unavailable(f"no Google trace in {events}; docs/contributing.md says how to get it")
+    path = tmp_path_factory.mktemp("google") / "memory.csv"
+    options = ["--user", GOOGLE_USER, "--resource", "memory", "--interval", "1s"]
+    assert main(["trace", "google-2011", str(events), *options, "--output", str(path)]) == 0
+    return path
+
+
+@pytest.fixture
+def viru(capsys):
+    """Run the `viru` command, and return its exit status, output and errors."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as refusal:
+            status = refusal.code
+        return status, *capsys.readouterr()
+
+    return run

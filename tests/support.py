@@ -1,0 +1,90 @@
+import csv
+import os
+
+import numpy as np
+import pytest
+
+GOOGLE_USER = "68CsCZngOkuQn5lVo+dNXKGoFx9ZmJXWR+W7NAUmEH4="
+
+
+def unavailable(reason):
+    """Skip on a developer's machine, but fail in CI, where nothing may go untested."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def columns(path):
+    with path.open() as lines:
+        rows = list(csv.DictReader(lines))
+    return {name: np.array([float(row[name] or "nan") for row in rows]) for name in rows[0]}
+
+
+def write_trace(path, values, step=60):
+    rows = "".join(f"{i * step},{'' if np.isnan(v) else v}\n" for i, v in enumerate(values))
+    path.write_text("timestamp,demand\n" + rows)
+    return path
+
+
+def wandering(seed, steps, typical=12):
+    """Return demand that drifts around a typical size, with noise and rare spikes."""
+    rng = np.random.default_rng(seed)
+    drift = np.convolve(rng.normal(0, 0.06, steps), 0.98 ** np.arange(200))[:steps]
+    spikes = np.where(rng.random(steps) < 0.002, 2.5, 1)
+    return typical * spikes * np.exp(drift + rng.normal(0, 0.03, steps))
+
+
+def spec_with(**fields):
+    """Return a valid spec as a user writes it. `a__b=1` sets spec.a.b, and None removes a field."""
+    spec = {
+        "targetRef": {"kind": "Deployment", "name": "web"},
+        "replicas": {"max": 20, "demand": [{"query": "vector(1)", "capacityPerReplica": 1}]},
+    }
+    for path, value in fields.items():
+        *parents, name = path.split("__")
+        section = spec
+        for parent in parents:
+            section = section[0] if parent == "0" else section.setdefault(parent, {})
+        section[name] = value
+        if value is None:
+            del section[name]
+    return spec
+
+
+CAPACITY = "replicas__demand__0__capacityPerReplica"
+
+ACCEPTED = [
+    *({CAPACITY: value} for value in (50, 0.5, "0.5", ".5", "500m", "2Gi", "1.5k", 1e-7)),
+    *({"history": value} for value in ("14d", "2w", "0s", "1h30m")),
+    {"interval": "1s"},
+    {"changes__cost": "0s"},
+    {"changes__target": {"count": 5, "per": "600s"}},
+    {"replicas__min": 0, "replicas__max": 10_000},
+    {"targetRef__apiVersion": "argoproj.io/v1alpha1", "targetRef__kind": "Rollout"},
+]
+
+# The change, the field that the refusal must name, and words that it must hold.
+REFUSED = [
+    ({"replicas__min": 30}, "replicas", "min must not be above max"),
+    ({"replicas__min": -1}, "replicas.min", "greater than or equal to 0"),
+    ({"replicas__max": 10_001}, "replicas.max", "less than or equal to 10000"),
+    ({"replicas__max": None}, "replicas.max", "required"),
+    ({"replicas__max": "ten"}, "replicas.max", "integer"),
+    ({"replicas__demand": []}, "replicas.demand", "at least 1"),
+    ({"replicas__demand__0__query": ""}, "query", "at least 1"),
+    ({"replicas__demand__0__onEmpty": "zero"}, "onEmpty", "Zero"),
+    *(({CAPACITY: bad}, "capacityPerReplica", "500m") for bad in ("2GB", "0", "-1", "0.0", "1,5")),
+    *(
+        ({CAPACITY: bad}, "capacityPerReplica", "")
+        for bad in (0, -0.5, True, [], [1], {}, {"a": 1})
+    ),
+    *(({"interval": bad}, "interval", "such as 90s") for bad in (60, "1.5m", "1 min", "-5s")),
+    *(({"interval": bad}, "interval", "at least 1s") for bad in ("0s", "500ms")),
+    ({"history": "2 weeks"}, "history", "14d"),
+    ({"changes": {"cost": "2h", "target": {"count": 1, "per": "1h"}}}, "changes", "not both"),
+    ({"changes__target": {"count": 0, "per": "1h"}}, "changes.target.count", "equal to 1"),
+    ({"changes__target": {"count": 1, "per": "0d"}}, "changes.target.per", "longer than 0s"),
+    ({"mode": "enforce"}, "mode", "Enforce"),
+    ({"targetRef__name": "../secrets/x"}, "targetRef.name", "match"),
+    ({"targetRef__apiVersion": "apps/v1/../.."}, "targetRef.apiVersion", "match"),
+    ({"targetRef__kind": "deployment"}, "targetRef.kind", "match"),
+    ({"intervals": "5s"}, "intervals", ""),
+]
