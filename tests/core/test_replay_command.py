@@ -87,7 +87,7 @@ def test_flags_override_a_policy_file(viru, tmp_path):
     [
         "\ufeffTimestamp, Demand\r\n0,1\r\n60,2\r\n\r\n180,4\r\n",
         "demand,note,timestamp\n4,x,180\n1,y,0\n2,z,60\n0.5,again,60\n",
-        "timestamp,demand\n2024-05-01 00:00:00,1\n2024-05-01T02:01:00+02:00,2\n2024-05-01T00:03Z,4\n",
+        "timestamp,demand\n2024-05-01 00:00:00,1\n2024-05-01T02:01+02:00,2\n2024-05-01T00:03Z,4\n",
         "timestamp,demand\n1714521600000,1\n1714521660200,2\n1714521719900,NaN\n1714521780100,4\n",
     ],
 )
