@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+TRACES := "$${VIRU_TRACES:-traces}"
 TESTBED := PYTHONPATH=hack $(BIN)/python -m testbed
 
 .PHONY: help demo test lint generate cluster e2e-kind image-check pin clean
@@ -29,9 +30,10 @@ cluster: $(READY) ## Keep a local cluster running, with the operator installed, 
 	@$(TESTBED) up
 
 e2e-kind: $(READY) ## Build the image and replay a Google trace on kind; needs Docker and kind
-	$(BIN)/pytest --backend kind tests/cluster/test_google_replay.py
+	VIRU_TRACES=$(TRACES) hack/fetch-google-trace.sh
+	VIRU_TRACES=$(TRACES) $(BIN)/pytest --backend kind tests/cluster/test_google_replay.py
 
-image-check: ## Build and start the image with buildah; needs root
+image-check: $(READY) ## Build and start the image with buildah; needs root
 	hack/check-image.sh
 
 pin: ## Move constraints.txt to the newest versions that pyproject.toml allows

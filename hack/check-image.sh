@@ -20,6 +20,7 @@ buildah build --quiet --build-arg BASE_IMAGE=localhost/base --tag localhost/viru
 container=$(buildah from --pull=never localhost/viru)
 user=$(buildah run "$container" -- id -u)
 [ "$user" != 0 ]
-buildah run "$container" -- viru-operator --version
 buildah run "$container" -- viru replay
-echo "The image builds, and runs as user $user."
+PYTHONPATH=hack .venv/bin/python -m testbed probe \
+  buildah --root "$work/store" --runroot "$work/run" --storage-driver vfs run "$container" --
+echo "The image builds, and its operator starts as user $user."

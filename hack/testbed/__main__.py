@@ -1,4 +1,4 @@
-"""The commands behind `make demo`, `make cluster` and `make lint`."""
+"""The commands behind `make demo`, `make cluster`, `make image-check` and `make lint`."""
 
 import argparse
 import contextlib
@@ -10,6 +10,7 @@ import threading
 from testbed import Unavailable, tools
 from testbed.cluster import SCRIPTS
 from testbed.local import LocalCluster
+from testbed.processes import Process, answers, free_ports
 
 
 def demo(arguments: list[str]) -> int:
@@ -43,12 +44,27 @@ def up(_: list[str]) -> int:
     return 0
 
 
+def probe(runner: list[str]) -> int:
+    """Start `viru-operator` through a command that enters a container, and wait for its health."""
+    with LocalCluster() as cluster:
+        config = cluster.run("kubectl", "config", "view", "--flatten")
+        (port,) = free_ports(1)
+        flags = (f"--prometheus-url={cluster.prometheus_url}", f"--health-port={port}")
+        script = 'printf %s "$0" >/tmp/config && KUBECONFIG=/tmp/config exec viru-operator "$@"'
+        operator = Process(
+            [*runner, "sh", "-c", script, config, *flags], cluster.folder / "image.log"
+        )
+        cluster.cleanup.callback(operator.stop, grace=10)
+        operator.wait_until(lambda: answers(f"http://127.0.0.1:{port}/healthz"))
+    return 0
+
+
 def tool(arguments: list[str]) -> int:
     return subprocess.call([tools.client(arguments[0]), *arguments[1:]])
 
 
 def main() -> int:
-    commands = {"demo": demo, "up": up, "tool": tool}
+    commands = {"demo": demo, "up": up, "probe": probe, "tool": tool}
     parser = argparse.ArgumentParser(prog="testbed", description=__doc__)
     parser.add_argument("command", choices=commands)
     parser.add_argument("arguments", nargs=argparse.REMAINDER)

@@ -4,7 +4,7 @@ import argparse
 import ipaddress
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import kopf
 from kubernetes.client.configuration import Configuration
@@ -69,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
         registry=_handlers(scheduler),
         settings=settings,
         standalone=True,
+        # kopf's own choice needs a user name, and a container's user often has none.
+        identity=cast(Any, "viru"),
         clusterwide=True,
         liveness_endpoint=f"http://{host}:{args.health_port}/healthz",
     )

@@ -2,6 +2,7 @@ import signal
 import subprocess
 
 import pytest
+from support import write_trace
 
 from testbed.cluster import OPERATOR_NAMESPACE
 from testbed.processes import wait_for
@@ -33,8 +34,8 @@ def test_ctrl_c_removes_the_namespace(cluster):
 
 
 @pytest.mark.usefixtures("operator_stopped")
-def test_with_the_operator_down_it_fails_and_its_policy_can_still_be_deleted(cluster):
-    command = cluster.replay("--steps=10")
+def test_with_the_operator_down_even_a_flat_trace_fails_and_is_cleaned_up(cluster, tmp_path):
+    command = cluster.replay(write_trace(tmp_path / "flat.csv", [1, 1, 1]), "--max=1")
     done = subprocess.run(command, env=cluster.env, capture_output=True, text=True)
     assert done.returncode == 1
     assert "the operator did not follow" in done.stderr

@@ -70,5 +70,20 @@ def test_bad_events_are_refused_with_their_place(convert, part, cause):
     assert cause in err
 
 
+def test_a_missing_part_is_refused(convert, viru, tmp_path):
+    convert(*([event(600 + part, part, SUBMIT, 0.1)] for part in range(3)))
+    (tmp_path / "part-00001-of-00500.csv.gz").unlink()
+    status, _, err = viru("trace", "google-2011", tmp_path, "--user", "ann")
+    assert status == 2
+    assert "part 1 must come next" in err
+
+
+def test_the_output_cannot_replace_a_part_of_an_input_folder(convert, tmp_path):
+    part = tmp_path / "part-00000-of-00500.csv.gz"
+    status, _, _ = convert([event(600, 1, SUBMIT, 0.1)], options=("--output", part))
+    assert status == 2
+    assert b"ann" in gzip.decompress(part.read_bytes())
+
+
 def test_the_published_check_value(google_memory):
     assert columns(google_memory)["demand"].max() == pytest.approx(3.296404, abs=5e-7)

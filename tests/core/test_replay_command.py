@@ -109,6 +109,7 @@ def test_ordinary_spellings_read_alike_and_a_missing_row_is_a_gap(viru, tmp_path
         (b"timestamp,demand\n0,1\n60,inf\n", "row 3: demand 'inf' must be finite"),
         (b"timestamp,demand\n0,1\n60,1,5\n", "row 3: it has 3 fields"),
         (b"timestamp,demand\n01/02/2024,1\n", "row 2: '01/02/2024' is neither epoch"),
+        (b"timestamp,demand\n20240131,1\n20240201,1\n", "look like dates"),
         (b"timestamp,demand\n0,1\nnan,1\n", "row 3: 'nan' is not a time"),
         (b"timestamp,demand\n0,1\n1,1\n2,1\n9000000000,1\n", "limit of 5,000,000 samples"),
         (b"\x1f\x8b\x08\x00\xff", "not a UTF-8 CSV file"),

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from viru.cli import options, output
-from viru.demand.google2011 import RESOURCE_COLUMNS, read_task_events
+from viru.demand.google2011 import RESOURCE_COLUMNS, find_parts, read_task_events
 from viru.spec.units import seconds
 
 
@@ -32,8 +32,9 @@ def register(commands: "options.Commands") -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    output.check_output(args.output, args.paths)
-    series = read_task_events(args.paths, args.user, args.resource, seconds(args.interval))
+    parts = find_parts(args.paths)
+    output.check_output(args.output, parts)
+    series = read_task_events(parts, args.user, args.resource, seconds(args.interval))
     columns = {"timestamp": series.times, "demand": series.values}
     if args.output:
         output.write_csv(args.output, columns)

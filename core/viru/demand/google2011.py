@@ -6,8 +6,10 @@ ends a task only on FINISH and LOST; EVICT, FAIL and KILL end one too, or demand
 
 import gzip
 import math
+import re
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -75,7 +77,7 @@ def read_task_events(paths: Iterable[Path], user: str, resource: str, interval: 
 
 
 def _events(paths: Iterable[Path]) -> Iterator[tuple[Path, int, list[str]]]:
-    for path in sorted(_parts(paths), key=lambda part: part.name):
+    for path in paths:
         try:
             with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as lines:
                 for number, line in enumerate(lines, start=1):
@@ -85,11 +87,17 @@ def _events(paths: Iterable[Path]) -> Iterator[tuple[Path, int, list[str]]]:
             raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _parts(paths: Iterable[Path]) -> Iterator[Path]:
+def find_parts(paths: Iterable[Path]) -> list[Path]:
+    """Return the files, and the parts in the folders, in order and with none missing between."""
+    parts = []
     for path in paths:
-        if not path.is_dir():
-            yield path
-        elif parts := [*path.glob("part-*.csv"), *path.glob("part-*.csv.gz")]:
-            yield from parts
-        else:
+        found = [*path.glob("part-*.csv"), *path.glob("part-*.csv.gz")] if path.is_dir() else [path]
+        if not found:
             raise InputError(f"{path}: this folder has no part-*.csv.gz files")
+        parts += found
+    parts.sort(key=lambda part: part.name)
+    numbered = [(int(m[1]), part) for part in parts if (m := re.match(r"part-(\d+)", part.name))]
+    for (before, _), (number, part) in pairwise(numbered):
+        if number != before + 1:
+            raise InputError(f"{part}: part {before + 1} must come next, or demand would be wrong")
+    return parts

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from viru.errors import InputError
 
 # As seconds this is the year 5138, and as milliseconds 1973.
 _MILLISECONDS_FROM = 1e11
+_COMPACT_DATE = re.compile("20[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])")
 
 
 def read_table(path: Path, column: str = "demand") -> Series:
@@ -36,6 +38,8 @@ def read_table(path: Path, column: str = "demand") -> Series:
             samples.append((_time(row[time_at].strip()), _value(row[value_at].strip())))
         except ValueError as error:
             raise InputError(f"{path}, row {number}: {error}") from None
+    if samples and all(_COMPACT_DATE.fullmatch(f"{time:.0f}") for time, _ in samples):
+        raise InputError(f"{path}: the timestamps look like dates; write them as 2024-05-01")
     return _on_grid(str(path), np.array(samples).reshape(-1, 2))
 
 

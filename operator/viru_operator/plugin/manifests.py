@@ -8,6 +8,7 @@ from viru_operator.plugin import exporter
 from viru_operator.plugin.excerpt import Excerpt
 
 WORKLOAD, TRACE_POD = "workload", "trace"
+_RESOURCES = {"requests": {"cpu": "1m", "memory": "16Mi"}, "limits": {"memory": "64Mi"}}
 
 
 def trace_pod(excerpt: Excerpt, image: str, namespace: str, start: int) -> Json:
@@ -67,7 +68,12 @@ def _pod_spec(image: str, container: Json) -> Json:
         "capabilities": {"drop": ["ALL"]},
         "seccompProfile": {"type": "RuntimeDefault"},
     }
-    common = {"name": "main", "image": image, "imagePullPolicy": "IfNotPresent"}
+    common = {
+        "name": "main",
+        "image": image,
+        "imagePullPolicy": "IfNotPresent",
+        "resources": _RESOURCES,
+    }
     return {
         "automountServiceAccountToken": False,
         "terminationGracePeriodSeconds": 0,

@@ -32,8 +32,8 @@ class Recording:
     def followed(self) -> bool:
         steps = np.arange(len(self.offline))
         recent = self.offline[np.maximum(steps - np.arange(_ALLOWED_LAG + 1)[:, None], 0)]
-        # Until its first decision the operator is reading history.
-        on_course = (recent == self.requested).any(axis=0) | (steps < _ALLOWED_LAG)
+        # The first steps are left out, since the operator is still reading history.
+        on_course = (recent == self.requested).any(axis=0)[min(_ALLOWED_LAG, len(steps) - 1) :]
         return bool(on_course.mean() >= _REQUIRED_SHARE)
 
     def scores(self) -> dict[str, Score]:

@@ -62,11 +62,9 @@ def run(args: argparse.Namespace) -> int:
         with staged(kube) as stage:
             recording = _play(stage, excerpt, image, screen)
             print(f"\n{display.summary(recording)}", file=screen, flush=True)
-            readiness = stage.policy_readiness()
-        _save(args, recording)
-        if not recording.followed or not readiness:
-            cause = readiness.get("message", "it has reported nothing")
-            raise ReplayFailed(f"the operator did not follow the trace (policy status: {cause})")
+            _save(args, recording)
+            if not recording.followed:
+                raise _not_followed(stage)
     except (ReplayFailed, KubeError) as error:
         print(f"kubectl viru: {error}", file=sys.stderr)
         return 1
@@ -109,17 +107,27 @@ def _play(stage: Stage, excerpt: Excerpt, image: str, screen: TextIO) -> Recordi
     start = stage.begin(excerpt, image, initial)
     sizes = [(initial, stage.size()[1])]
     print(f"\n{display.HEADER}", file=screen)
+    waited, has_worked = 0, False
     for step, value in enumerate(demand):
         sleep_until(start + step + 0.9)
         sizes.append(stage.size())
         line = display.step_line(step, value, sizes[-2][0], *sizes[-1], top)
         print(line, file=screen, flush=True)
-        if step == _STEPS_TO_FIRST_STATUS and not stage.policy_readiness():
-            raise ReplayFailed("the operator has not reported on the policy; is it running?")
+        has_worked = has_worked or stage.policy_readiness().get("status") == "True"
+        waited += not np.isnan(value)
+        if not has_worked and waited >= _STEPS_TO_FIRST_STATUS:
+            raise _not_followed(stage)
     sleep_until(start + len(demand) + 2)  # let the last Events arrive
+    if not (has_worked or stage.policy_readiness().get("status") == "True"):
+        raise _not_followed(stage)
     requested, ready = np.array(sizes).T
     decided = stage.decisions(start, len(demand), initial)
     return Recording(excerpt, offline[1:], decided, requested[1:], ready[:-1])
+
+
+def _not_followed(stage: Stage) -> ReplayFailed:
+    cause = stage.policy_readiness().get("message", "none; is the operator running?")
+    return ReplayFailed(f"the operator did not follow the trace (policy status: {cause})")
 
 
 def _save(args: argparse.Namespace, recording: Recording) -> None:

@@ -17,6 +17,7 @@ from viru_operator.policy import REPLICAS_ANNOTATION, SAMPLED_AT_ANNOTATION
 _NAMESPACES = "/api/v1/namespaces"
 _SCRAPE_TIMEOUT, _DELETE_TIMEOUT = 240, 60
 _MAX_CLOCK_SKEW = 3
+_CANNOT_START = ("ImagePullBackOff", "InvalidImageName", "CrashLoopBackOff")
 
 
 class ReplayFailed(Exception):
@@ -65,7 +66,16 @@ class Stage:
                 status = self._kube.get(f"{self._pods}/{manifests.TRACE_POD}")["status"]
                 if _condition(status, "Ready").get("status") == "True":
                     return
-                phase = status["phase"]
+                containers = status.get("containerStatuses") or [{}]
+                phase = (
+                    containers[0].get("state", {}).get("waiting", {}).get("reason")
+                    or status["phase"]
+                )
+                if phase in _CANNOT_START:
+                    raise ReplayFailed(
+                        f"the trace pod cannot start ({phase}); the nodes must be able to pull "
+                        "the image with no pull secret, or have it already"
+                    )
             time.sleep(0.5)
         raise ReplayFailed(
             f"Prometheus did not scrape the trace within {_SCRAPE_TIMEOUT} s (the pod is {phase}); "
@@ -110,15 +120,21 @@ class Stage:
 def staged(kube: Kube) -> Iterator[Stage]:
     # Named here rather than by the server, so that an interrupt at any moment can still clean up.
     name = f"viru-replay-{secrets.token_hex(4)}"
+    refused = False
     try:
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-        created = kube.create(_NAMESPACES, {"metadata": {"name": name, "labels": labels}})
+        try:
+            created = kube.create(_NAMESPACES, {"metadata": {"name": name, "labels": labels}})
+        except KubeError as error:
+            refused = error.status is not None and error.status < 500
+            raise
         skew = abs(parse_time(created["metadata"]["creationTimestamp"]) - time.time())
         if skew > _MAX_CLOCK_SKEW:
             raise ReplayFailed(f"this machine's clock and the cluster's are {skew:.0f} s apart")
         yield Stage(kube, name)
     finally:
-        _remove(kube, name)
+        if not refused:
+            _remove(kube, name)
 
 
 def _remove(kube: Kube, name: str) -> None:
