@@ -55,6 +55,10 @@ spec:
       type: number
       jsonPath: .status.changes.observedPerDay
       priority: 1
+    - name: Shortfall
+      type: number
+      jsonPath: .status.shortfall.observed
+      priority: 1
     - name: Change cost
       type: string
       jsonPath: .status.changes.cost
@@ -71,7 +75,7 @@ spec:
         - spec
         properties:
           spec:
-            description: Which workload to scale, on what demand, and how often it may change.
+            description: Which workload to scale, on what demand, and how often it may change or run short.
             properties:
               targetRef:
                 properties:
@@ -151,6 +155,13 @@ spec:
                     maxItems: 8
                     minItems: 1
                     type: array
+                  startup:
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be whole numbers with units (ms, s, m, h, d, w), such as 90s, 1h30m
+                        or 14d
+                      rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
+                    description: How long a new replica takes to serve. Measured from the pods when absent.
                 required:
                 - max
                 - demand
@@ -191,12 +202,42 @@ spec:
                       rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
                     description: 'A fixed price instead of a target: a change costs as much as one replica
                       idle this long.'
+                  limit:
+                    properties:
+                      count:
+                        description: How many changes.
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      per:
+                        description: In how long.
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be whole numbers with units (ms, s, m, h, d, w), such as 90s,
+                            1h30m or 14d
+                          rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
+                        - message: must be longer than 0s
+                          rule: type(self) != string || self.matches('[1-9]')
+                    required:
+                    - count
+                    - per
+                    type: object
+                    description: 'A hard cap: a change that could wait is not made while any such window
+                      is full.'
                 type: object
                 x-kubernetes-validations:
                 - message: set target or cost, not both
                   rule: '!(has(self.target) && has(self.cost))'
                 description: How often the replica count may change. A scale-up that demand needs is never
                   delayed.
+              shortfall:
+                default: 0.1%
+                description: The share of time in which demand may exceed what the ready replicas can
+                  serve.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a percentage above 0 and below 100, such as 1% or 0.1%
+                  rule: type(self) == string && self.matches('^([1-9][0-9]?([.][0-9]{1,4})?|0?[.]0{0,3}[1-9][0-9]{0,3})%$')
               mode:
                 default: Enforce
                 description: Enforce scales the workload. Recommend decides and reports, but writes no
@@ -253,6 +294,9 @@ spec:
                     description: When the demand behind the decision was sampled.
                     format: date-time
                     type: string
+                  replicas:
+                    description: The size chosen.
+                    type: integer
                   reason:
                     description: Why this size, as one CamelCase word.
                     type: string
@@ -261,6 +305,7 @@ spec:
                     type: string
                 required:
                 - time
+                - replicas
                 - reason
                 - message
                 type: object
@@ -283,9 +328,26 @@ spec:
                 type: object
                 description: The price and the rate of changes.
               shortfall:
-                type: number
-                description: The share of intervals, from 0 to 1, in which demand was above the ready
-                  replicas.
+                properties:
+                  cost:
+                    description: "The price of an interval short (\u03BC), as the time for which one replica\
+                      \ would idle."
+                    type: string
+                  target:
+                    description: The target, from 0 to 1.
+                    type: number
+                  observed:
+                    type: number
+                    description: From 0 to 1, over up to 7 days of this operator process. Absent if readiness
+                      is unknown.
+                required:
+                - cost
+                - target
+                type: object
+                description: The price and the share of intervals with demand above the ready replicas.
+              startup:
+                type: string
+                description: The start-up delay that is planned for, in whole intervals.
               conditions:
                 description: Whether the policy works, and if not, why.
                 items:

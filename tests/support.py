@@ -1,10 +1,25 @@
 import csv
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from viru.decide.settings import Budget, Settings
+
 GOOGLE_USER = "68CsCZngOkuQn5lVo+dNXKGoFx9ZmJXWR+W7NAUmEH4="
+DAY = 288
+DAILY = Budget(24, DAY)
+
+
+def settings(**changed):
+    """Return settings for five-minute steps. A `cost` takes the place of the target."""
+    target = DAILY if changed.get("cost") is None else None
+    return replace(Settings(1, 60, DAY, target, None, None, shortfall=0.01, startup=1), **changed)
+
+
+def changes_in(allocations):
+    return np.count_nonzero(np.diff(allocations))
 
 
 def unavailable(reason):
@@ -54,6 +69,8 @@ CAPACITY = "replicas__demand__0__capacityPerReplica"
 ACCEPTED = [
     *({CAPACITY: value} for value in (50, 0.5, "0.5", ".5", "500m", "2Gi", "1.5k", 1e-7)),
     *({"history": value} for value in ("14d", "2w", "0s", "1h30m")),
+    *({"shortfall": value} for value in ("1%", "0.1%", ".05%", "12.5%")),
+    {"replicas__startup": "0s", "changes__limit": {"count": 6, "per": "1h"}},
     {"interval": "1s"},
     {"changes__cost": "0s"},
     {"changes__target": {"count": 5, "per": "600s"}},
@@ -78,6 +95,8 @@ REFUSED = [
     ),
     *(({"interval": bad}, "interval", "such as 90s") for bad in (60, "1.5m", "1 min", "-5s")),
     *(({"interval": bad}, "interval", "at least 1s") for bad in ("0s", "500ms")),
+    *(({"shortfall": bad}, "shortfall", "such as 1%") for bad in (1, "0.01", "0%", "100%")),
+    ({"replicas__startup": 60}, "replicas.startup", "such as 90s"),
     ({"history": "2 weeks"}, "history", "14d"),
     ({"changes": {"cost": "2h", "target": {"count": 1, "per": "1h"}}}, "changes", "not both"),
     ({"changes__target": {"count": 0, "per": "1h"}}, "changes.target.count", "equal to 1"),

@@ -21,6 +21,7 @@ _COLUMNS = (
     ("Reason", "string", f"{_READY}.reason", False),
     ("Decision", "string", ".status.lastDecision.reason", True),
     ("Changes/day", "number", ".status.changes.observedPerDay", True),
+    ("Shortfall", "number", ".status.shortfall.observed", True),
     ("Change cost", "string", ".status.changes.cost", True),
     ("Age", "date", ".metadata.creationTimestamp", False),
 )

@@ -17,8 +17,10 @@ from pathlib import Path
 
 from testbed.cluster import IMAGE, SCRIPTS
 from testbed.processes import Process, answers
-from viru_operator.kube import Json, Kube, KubeError, collection_path
+from viru_operator.kube import Json, Kube, KubeError, collection_path, format_time, parse_time
 
+# On a pod: the seconds that it takes to turn Ready.
+STARTUP_ANNOTATION = "testbed.viru.dev/startup"
 _NAME = "simulated"
 _POLL_SECONDS = 0.2
 
@@ -73,17 +75,21 @@ class Node:
                 self._kube.delete(path, gracePeriodSeconds="0")
                 continue
             ready, address = self._run(pod)
-            wanted = [{"type": "Ready", "status": str(ready)}]
-            conditions = pod["status"].get("conditions", [])
-            if [{"type": c["type"], "status": c["status"]} for c in conditions] != wanted:
-                status = {"phase": "Running", "podIP": address, "conditions": wanted}
+            known = {
+                entry["type"]: entry["status"] for entry in pod["status"].get("conditions", [])
+            }
+            if known.get("Ready") != str(ready):
+                since = format_time(time.time())
+                condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": since}
+                status = {"phase": "Running", "podIP": address, "conditions": [condition]}
                 self._kube.patch(f"{path}/status", {"status": status})
 
     def _run(self, pod: Json) -> tuple[bool, str | None]:
         """Start the pod if it is to be a process, and return its readiness and address."""
         uid, container = pod["metadata"]["uid"], pod["spec"]["containers"][0]
         if container["image"] != IMAGE or "ports" not in container:
-            return True, None
+            delay = int(pod["metadata"].get("annotations", {}).get(STARTUP_ANNOTATION, 0))
+            return time.time() >= parse_time(pod["metadata"]["creationTimestamp"]) + delay, None
         if uid not in self._running:
             address = next(self._addresses)
             self._running[uid] = self._spawn(pod, container, address), address

@@ -11,13 +11,15 @@ from kubernetes.client.configuration import Configuration
 from kubernetes.config import load_incluster_config, load_kube_config
 from kubernetes.config.config_exception import ConfigException
 
-import viru
 from viru.cli.main import dispatch, new_parser
 from viru.cli.options import checked
+from viru.decide.controller import Controller
+from viru.decide.settings import Settings
 from viru.demand.prometheus import Prometheus, check_address
 from viru.errors import InputError
 from viru.spec.policy import API_VERSION, GROUP, PLURAL, VERSION
 from viru_operator.kube import Kube, KubeError
+from viru_operator.learner import HistoryReader
 from viru_operator.policy import Policy
 from viru_operator.reconciler import Reconciler
 from viru_operator.scheduler import THREADS, Scheduler
@@ -57,8 +59,11 @@ def run(args: argparse.Namespace) -> int:
         logging.getLogger("kopf").setLevel(logging.DEBUG)
 
     kube = _connect()
-    viru.solve([[1]], [1], 1)  # compile now, so that the first decision is on time
-    scheduler = Scheduler(lambda policy: Reconciler(kube, Prometheus(args.prometheus_url), policy))
+    _compile_kernels()
+    history = HistoryReader(args.prometheus_url)
+    scheduler = Scheduler(
+        lambda policy: Reconciler(kube, Prometheus(args.prometheus_url), history, policy)
+    )
 
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # it would need the right to list CRDs and namespaces
@@ -75,6 +80,17 @@ def run(args: argparse.Namespace) -> int:
         liveness_endpoint=f"http://{host}:{args.health_port}/healthz",
     )
     return 0
+
+
+def _compile_kernels() -> None:
+    """Make a few decisions before reporting healthy, so that the first real one is on time."""
+    controller = Controller(
+        Settings(
+            1, 2, steps_per_day=24, target=None, cost=1.0, limit=None, shortfall=0.1, startup=1
+        )
+    )
+    for step in range(3):
+        controller.rehearse(step, 1.0)
 
 
 def _connect() -> Kube:

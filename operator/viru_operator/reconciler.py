@@ -11,8 +11,9 @@ from viru.spec.policy import PolicySpec
 from viru.spec.units import seconds
 from viru_operator.demand import Reading, read_demand
 from viru_operator.kube import Kube, KubeError
-from viru_operator.learner import Learner
+from viru_operator.learner import HistoryReader, Learner
 from viru_operator.policy import Blocked, Policy, PolicyGone
+from viru_operator.startup import StartupMeter
 from viru_operator.status import Outcome, build_status, essence, new_warnings
 from viru_operator.workload import Workload
 
@@ -22,8 +23,11 @@ _STATUS_REFRESH_SECONDS = 300
 
 
 class Reconciler:
-    def __init__(self, kube: Kube, prometheus: Prometheus, policy: Policy) -> None:
-        self._kube, self._prometheus = kube, prometheus
+    def __init__(
+        self, kube: Kube, prometheus: Prometheus, history: HistoryReader, policy: Policy
+    ) -> None:
+        self._kube, self._prometheus, self._history = kube, prometheus, history
+        self._startup = StartupMeter()
         self._learner: Learner | None = None
         self._subject: object = None
         self._ledger = Ledger()
@@ -33,6 +37,8 @@ class Reconciler:
 
     def close(self) -> None:
         self._prometheus.close()
+        if self._learner:
+            self._learner.close()
 
     def run(self, policy: Policy, time: int) -> None:
         """Act on the demand at `time`. Raises only PolicyGone."""
@@ -54,25 +60,27 @@ class Reconciler:
         spec = policy.spec()
         if spec.suspend:
             raise Blocked("Suspended", "spec.suspend is set, so the workload keeps its size")
-        settings = Settings.of(spec, policy.speedup())
-        learner = self._adopt(spec, settings)
-
         reading = read_demand(self._prometheus, spec.replicas.demand, time)
-        if reading.replicas is not None and learner.wants_history(time):
-            self._warm_start(learner, policy, time)
         workload = Workload.read(self._kube, policy.namespace, spec.target_ref)
+        learner = self._adopt(policy, spec, workload, time)
+        try:
+            learner.catch_up(self._history, time, query_works=reading.replicas is not None)
+        except DemandError as error:
+            message = f"learning from live demand until history can be read: {error}"
+            policy.post_event(self._kube, time, "HistoryUnavailable", message)
 
+        paused = workload.replicas == 0 < spec.replicas.min and not self._chose_zero()
         # Recommend mode follows its own advice, so that it shows what Enforce would do.
         current, ready = workload.replicas, workload.ready
-        if self._recommended is not None:
-            current = ready = self._recommended
+        if self._recommended is not None and not paused:
+            current = self._recommended
+            ready = learner.controller.ready(current)
         step = time // int(seconds(spec.interval))
-        seen = Observation(step, reading.replicas, current, reading.partial)
-        decision = learner.controller.decide(seen)
+        seen = Observation(step, reading.replicas, current, reading.partial, paused)
+        decision = learner.decide(seen)
 
         enforce, changed = spec.mode == "Enforce", decision.replicas != current
-        if not enforce and decision.reason is not Reason.ScaledToZero:
-            self._recommended = decision.replicas
+        self._recommended = None if enforce or paused else decision.replicas
         if enforce and changed:
             changed = policy.is_current(self._kube) and workload.scale(
                 self._kube, decision.replicas
@@ -80,28 +88,39 @@ class Reconciler:
         if changed:
             self._announce(policy, time, spec, seen, decision)
 
-        day = 1 / settings.steps_per_day
-        self._ledger.record(step * day, day, changed=changed, short=_is_short(reading, ready))
-        replicas = decision.replicas if enforce and changed else workload.replicas
-        price = learner.controller.price
-        return Outcome(spec, settings, reading, decision, changed, replicas, price, self._ledger)
+        controller = learner.controller
+        day = 1 / controller.settings.steps_per_day
+        short = None if paused else _is_short(reading, ready)
+        self._ledger.record(step * day, day, changed=changed, short=short)
+        return Outcome(
+            spec=spec,
+            settings=controller.settings,
+            reading=reading,
+            decision=decision,
+            changed=changed,
+            current_replicas=decision.replicas if enforce and changed else workload.replicas,
+            prices=controller.tuner.prices,
+            ledger=self._ledger,
+        )
 
-    def _adopt(self, spec: PolicySpec, settings: Settings) -> Learner:
+    def _adopt(self, policy: Policy, spec: PolicySpec, workload: Workload, time: int) -> Learner:
         """Keep what an edit of the policy leaves valid."""
         if self._subject != (subject := (spec.target_ref, spec.mode)):
             self._subject, self._ledger, self._recommended = subject, Ledger(), None
+            self._startup = StartupMeter()
+        measured = 1
+        if spec.replicas.startup is None:
+            interval = int(seconds(spec.interval))
+            measured = self._startup.steps(self._kube, policy.namespace, workload, time, interval)
+        settings = Settings.of(spec, policy.speedup(), measured)
         if self._learner is None or not self._learner.suits(spec, settings):
-            self._learner = Learner(spec, settings)
+            self._learner = Learner(spec, settings, self._learner)
         return self._learner
 
-    def _warm_start(self, learner: Learner, policy: Policy, time: int) -> None:
-        try:
-            samples = learner.warm_start(self._prometheus, time)
-        except DemandError as error:
-            message = f"learning from live demand until history can be read: {error}"
-            policy.post_event(self._kube, time, "HistoryUnavailable", message)
-        else:
-            logger.info("%s: learned from %d samples of history", policy, samples)
+    def _chose_zero(self) -> bool:
+        """Tell whether a size of zero is viru's own, from before `min` was raised."""
+        last = self._status.last_decision
+        return last is not None and last.replicas == 0 and last.reason != Reason.ScaledToZero.name
 
     def _announce(
         self, policy: Policy, time: int, spec: PolicySpec, seen: Observation, decision: Decision
@@ -109,10 +128,8 @@ class Reconciler:
         if spec.mode == "Recommend":
             reason, verb = "Recommended", "Would scale"
         else:
-            reason, verb = (
-                "ScaledUp" if decision.replicas > seen.current else "ScaledDown",
-                "Scaled",
-            )
+            reason = "ScaledUp" if decision.replicas > seen.current else "ScaledDown"
+            verb = "Scaled"
         demand = "" if seen.demand is None else f" for a demand of {seen.demand:.5g} replicas"
         message = (
             f"{verb} {spec.target_ref.kind} {spec.target_ref.name} from {seen.current} "

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from viru.decide.decision import Decision, Reason
-from viru.decide.ledger import Ledger, within_target
-from viru.decide.settings import ChangeTarget, Settings
+from viru.decide.decision import Decision, Prices, Reason
+from viru.decide.ledger import Ledger, changes_met, shortfall_met
+from viru.decide.settings import Settings
 from viru.spec.policy import PolicySpec
-from viru.spec.status import ChangeRecord, Condition, LastDecision, PolicyStatus
+from viru.spec.status import ChangeRecord, Condition, LastDecision, PolicyStatus, ShortfallRecord
 from viru.spec.units import format_duration, seconds
 from viru_operator.demand import Reading
 from viru_operator.kube import format_time
@@ -15,7 +15,7 @@ from viru_operator.policy import Blocked
 
 _Verdict = tuple[Literal["True", "False", "Unknown"], str, str]
 _CONDITIONS = ("Ready", "DemandAvailable", "ScalingLimited", "TargetsMet")
-_STILL = (Reason.DemandUnknown.name, Reason.DemandPartial.name, Reason.ScaledToZero.name)
+_MOVES = {reason.name for reason in (Reason.DemandRose, Reason.RiseExpected, Reason.DemandFell)}
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Outcome:
     decision: Decision
     changed: bool
     current_replicas: int
-    price: float
+    prices: Prices
     ledger: Ledger
 
 
@@ -65,6 +65,7 @@ def essence(status: PolicyStatus) -> object:
         status.current_replicas,
         status.recommended_replicas,
         status.last_decision,
+        status.startup,
         [(condition.status, condition.reason) for condition in status.conditions],
     )
 
@@ -79,35 +80,42 @@ def new_warnings(before: PolicyStatus, after: PolicyStatus) -> dict[str, str]:
             if condition.status == ("True" if condition.type == "ScalingLimited" else "False")
         }
 
-    known = {"Suspended", *troubles(before)}
+    known = {"Suspended", Reason.ChangeLimited.name, *troubles(before)}
     return {reason: text for reason, text in troubles(after).items() if reason not in known}
 
 
 def _figures(outcome: Outcome, last_decision: LastDecision) -> PolicyStatus:
     settings, ledger, demand = outcome.settings, outcome.ledger, outcome.reading.replicas
-    target = settings.changes if isinstance(settings.changes, ChangeTarget) else None
+    target, interval = settings.target, seconds(outcome.spec.interval)
     return PolicyStatus(
         demand=None if demand is None else round(min(demand, 1e15), 2),
         current_replicas=outcome.current_replicas,
         recommended_replicas=outcome.decision.replicas,
         last_decision=last_decision,
         changes=ChangeRecord(
-            cost=format_duration(round(outcome.price * seconds(outcome.spec.interval))),
+            cost=format_duration(round(outcome.prices.change * interval)),
             target_per_day=round(target.rate * settings.steps_per_day, 2) if target else None,
             observed_per_day=round(ledger.changes / ledger.days, 2),
         ),
-        shortfall=None if ledger.shortfall is None else round(ledger.shortfall, 5),
+        shortfall=ShortfallRecord(
+            cost=format_duration(round(outcome.prices.shortfall * interval)),
+            target=round(settings.shortfall, 9),
+            observed=round(ledger.short / ledger.measured, 6) if ledger.measured else None,
+        ),
+        startup=format_duration(settings.startup * interval),
     )
 
 
 def _last_decision(before: LastDecision | None, time: int, outcome: Outcome) -> LastDecision:
-    reason = outcome.decision.reason
-    if before and not outcome.changed:
+    replicas, reason = outcome.decision.replicas, outcome.decision.reason
+    if before and before.replicas == replicas and not outcome.changed:
         # The reason for the last change explains the size for as long as that size is kept.
-        explains = reason is Reason.DemandCovered and before.reason not in _STILL
+        explains = reason is Reason.DemandCovered and before.reason in _MOVES
         if explains or before.reason == reason.name:
             return before
-    return LastDecision(time=format_time(time), reason=reason.name, message=reason.value)
+    return LastDecision(
+        time=format_time(time), replicas=replicas, reason=reason.name, message=reason.value
+    )
 
 
 def _ready(outcome: Outcome) -> _Verdict:
@@ -126,7 +134,7 @@ def _available(outcome: Outcome) -> _Verdict:
 
 def _limited(outcome: Outcome) -> _Verdict:
     reason = outcome.decision.reason
-    if reason in (Reason.AtMaximum, Reason.ScaledToZero):
+    if reason in (Reason.AtMaximum, Reason.ScaledToZero, Reason.ChangeLimited):
         return "True", reason.name, reason.value
     if outcome.reading.problem:
         return "Unknown", "DemandUnknown", "demand is not fully known"
@@ -134,9 +142,16 @@ def _limited(outcome: Outcome) -> _Verdict:
 
 
 def _targets(outcome: Outcome) -> _Verdict:
-    target, ledger = outcome.settings.changes, outcome.ledger
-    if not isinstance(target, ChangeTarget):
-        return "True", "NoTarget", "changes have a fixed cost"
-    if within_target(ledger.changes, ledger.days * outcome.settings.steps_per_day, target):
-        return "True", "WithinTargets", "the rate of changes is within its target"
-    return "False", "TooManyChanges", "the rate of changes is more than 10% over its target"
+    settings, ledger = outcome.settings, outcome.ledger
+    per_day = settings.steps_per_day
+    too_many = settings.target and not changes_met(
+        ledger.changes, ledger.days * per_day, settings.target
+    )
+    if not shortfall_met(ledger.short, ledger.measured, settings.shortfall, per_day):
+        also = ", and so is the rate of changes" if too_many else ""
+        message = f"shortfall is more than 10% over its target{also}; check max and startup"
+        return "False", "TooOftenShort", message
+    if too_many:
+        message = "the rate of changes is more than 10% over its target, as capacity comes first"
+        return "False", "TooManyChanges", message
+    return "True", "WithinTargets", "changes and shortfall are within their targets"

@@ -42,8 +42,9 @@ class Space:
         self.workload_path = f"{collection}/web"
 
     def add_policy(self, query, **fields):
-        """Changes are free by default, so that the size is exactly what demand needs."""
+        """By default changes are free and instant, so that the size is just what demand needs."""
         defaults = {"interval": "1s", "history": "0s", "changes": {"cost": "0s"}}
+        defaults["replicas__startup"] = "0s"
         spec = spec_with(**defaults | fields, replicas__demand__0__query=query)
         self.kube.create(policies_path(self.name), self.manifest(spec))
 

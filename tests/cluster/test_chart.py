@@ -31,7 +31,7 @@ spec:
         ("patch", "apps", "deployments", False),
         ("patch", "viru.dev", "allocationpolicies", False),
         ("get", "", "secrets", False),
-        ("list", "", "pods", False),
+        ("delete", "", "pods", False),
     ],
 )
 def test_the_operator_may_do_little_but_scale(cluster, verb, group, resource, allowed):

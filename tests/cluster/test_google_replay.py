@@ -25,8 +25,10 @@ def test_a_deployment_follows_a_google_user_as_the_offline_replay_does(
     assert scores["viru"]["waste"] <= scores["static"]["waste"] / 2
 
     # The same policy in the trace's own time, over the whole file, with no cluster.
-    policy = re.search(r"to (\d+) replicas of capacity (\S+), (\d+) changes per (\S+)", done.stderr)
-    flags = f"--max={policy[1]} --capacity={policy[2]} --changes={policy[3]}/{policy[4]}"
+    policy = re.search(r"to (\d+) replicas of capacity (\S+), (\d+) changes per (\w+)", done.stderr)
+    flags = (
+        f"--max={policy[1]} --capacity={policy[2]} --changes={policy[3]}/{policy[4]} --shortfall=5%"
+    )
     viru("replay", google_memory, "--interval=60s", *flags.split(), f"--allocations={offline}")
     expected = columns(offline)
     same_samples = np.isin(expected["timestamp"], played["timestamp"])

@@ -2,8 +2,10 @@ import time
 
 import pytest
 
+from testbed.node import STARTUP_ANNOTATION
 from testbed.processes import wait_for
 from viru.spec.units import seconds
+from viru_operator.plugin.manifests import deployment
 from viru_operator.policy import Policy, PolicyGone
 from viru_operator.workload import Workload
 
@@ -94,7 +96,8 @@ def test_a_suspended_policy_does_nothing_and_resumes_without_waiting_out_its_int
 def test_demand_above_max_is_flagged(space):
     space.add_workload(1)
     space.add_policy("vector(1e300)", replicas__max=4)
-    assert space.wait_for_condition("ScalingLimited", "True", "AtMaximum")["shortfall"] == 1
+    status = space.wait_for_condition("ScalingLimited", "True", "AtMaximum")
+    assert status["shortfall"]["observed"] == 1
     assert space.replicas() == 4
 
 
@@ -105,6 +108,35 @@ def test_a_workload_scaled_to_zero_by_hand_stays_there_until_it_is_raised(space)
     assert space.replicas() == 0
     space.kubectl("scale", "deployment/web", "--replicas=1")
     space.wait_for_replicas(3)
+
+
+def test_raising_min_wakes_a_workload_that_viru_itself_scaled_to_zero(space):
+    space.add_workload(2)
+    space.add_policy("vector(0)", replicas__min=0)
+    wait_for(lambda: space.policy().get("status", {}).get("recommendedReplicas") == 0)
+    space.edit(replicas={"min": 2})
+    space.wait_for_replicas(2)
+
+
+def test_a_spent_limit_holds_back_a_scale_down_across_an_edit_but_no_scale_up(space):
+    space.add_workload(1)
+    space.add_policy("vector(5)", changes={"cost": "0s", "limit": {"count": 1, "per": "1h"}})
+    space.wait_for_replicas(5)
+    space.set_demand("vector(2)")
+    space.wait_for_condition("ScalingLimited", "True", "ChangeLimited")
+    assert space.replicas() == 5
+    space.set_demand("vector(7)")
+    space.wait_for_replicas(7)
+
+
+def test_startup_is_measured_from_the_pods_and_slow_pods_count_as_shortfall(space):
+    slow = deployment("idle", 2)["spec"]
+    slow["template"]["metadata"]["annotations"] = {STARTUP_ANNOTATION: "4"}
+    space.add_workload(2, spec=slow)
+    space.kubectl("rollout", "status", "deployment/web")
+    space.add_policy("vector(6)", replicas__startup=None, shortfall="0.001%")
+    status = space.wait_for_condition("TargetsMet", "False", "TooOftenShort")
+    assert 4 <= seconds(status["startup"]) <= 8
 
 
 def test_scale_ups_are_never_delayed_for_the_target_but_are_counted(space):

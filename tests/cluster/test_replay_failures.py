@@ -2,8 +2,8 @@ import signal
 import subprocess
 
 import pytest
-from support import write_trace
 
+from support import write_trace
 from testbed.cluster import OPERATOR_NAMESPACE
 from testbed.processes import wait_for
 

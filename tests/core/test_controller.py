@@ -1,95 +1,108 @@
+import hashlib
+
 import numpy as np
 import pytest
 
 import viru
-from support import wandering
+from support import DAILY, DAY, changes_in, settings, wandering
 from viru.decide import snapshot
 from viru.decide.controller import Controller
 from viru.decide.decision import Decision, Observation, Reason
 from viru.decide.ladder import MAX_LEVELS, Ladder
-from viru.decide.ledger import Ledger, within_target
-from viru.decide.settings import ChangeCost, ChangeTarget, Settings
+from viru.decide.ledger import Ledger, changes_met
+from viru.decide.settings import Budget
 from viru.replay.scenario import simulate
 
-DAY = 288
-DAILY = ChangeTarget(24, DAY)
+both_planners = pytest.mark.parametrize("startup", [0, 2])
 
 
-def settings(fewest=1, most=60, changes=DAILY):
-    return Settings(fewest, most, changes, DAY)
-
-
-def trained(*, fewest=1):
-    controller = Controller(settings(fewest))
+def trained(**changed):
+    controller = Controller(settings(**changed))
     for step, demand in enumerate(wandering(0, 300)):
         controller.rehearse(step, demand)
     return controller
 
 
-def changes_in(allocations):
-    return np.count_nonzero(np.diff(allocations))
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_allocation_covers_demand_within_the_bounds(seed):
+def odd_case(seed):
+    """Return demand with zeros, spikes and gaps, and settings from all over their range."""
     rng = np.random.default_rng(seed)
-    fewest, most = int(rng.integers(0, 4)), int(rng.choice([4, 30, 500, 10_000]))
-    demand = wandering(seed, 200, typical=most / 4) * rng.choice(
-        [0, 1, 9], 200, p=[0.05, 0.9, 0.05]
+    most = int(rng.choice([4, 30, 500, 10_000]))
+    upsets = rng.choice([0, 1, 9, np.nan], 200, p=[0.04, 0.88, 0.04, 0.04])
+    return wandering(seed, 200, typical=most / 4) * upsets, settings(
+        min_replicas=int(rng.choice([0, 1, 4])),
+        max_replicas=most,
+        steps_per_day=float(rng.choice([0.5, 1, 24, 123.4, 86_400])),
+        cost=[None, None, 0.0, 1e7][seed % 4],
+        shortfall=float(rng.choice([1e-6, 0.01, 0.9])),
+        startup=int(rng.choice([0, 1, 1, 5, 1000])),
     )
-    changes = [DAILY, ChangeCost(0), ChangeCost(1e7)][seed % 3]
-
-    allocations = simulate(demand, settings(fewest, most, changes))
-
-    assert (allocations >= np.clip(demand, fewest, most)).all()
-    assert allocations.max() <= most
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_allocation_covers_demand_within_the_bounds(seed):
+    demand, policy = odd_case(seed)
+    allocations = simulate(demand, policy)
+    least = np.nan_to_num(demand).clip(policy.min_replicas, policy.max_replicas)
+    assert (allocations >= least).all()
+    assert allocations.max() <= policy.max_replicas
+
+
+@both_planners
 @pytest.mark.parametrize("seed", range(3))
-def test_no_decision_depends_on_a_later_sample(seed):
-    demand = wandering(seed, 600)
+def test_no_decision_depends_on_a_later_sample(seed, startup):
+    demand, policy = wandering(seed, 600), settings(startup=startup)
     other_future = np.concatenate([demand[:400], np.full(200, 55.0)])
-    assert (simulate(demand, settings())[:400] == simulate(other_future, settings())[:400]).all()
+    assert (simulate(demand, policy)[:400] == simulate(other_future, policy)[:400]).all()
 
 
-@pytest.mark.parametrize("changes", [DAILY, ChangeCost(20)])
-def test_saving_and_restoring_changes_no_later_decision(changes):
-    demand = wandering(3, 400)
+def test_decisions_do_not_depend_on_where_the_clock_began():
+    demand, policy = wandering(0, 2000), settings(steps_per_day=1440)
+    controller = Controller(policy)
+    later = [controller.rehearse(step, d).replicas for step, d in enumerate(demand, 28_000_003)]
+    assert later == simulate(demand, policy).tolist()
+
+
+@both_planners
+@pytest.mark.parametrize("seed", range(4))
+def test_changes_that_could_wait_never_exceed_the_limit(seed, startup):
+    demand, limit = wandering(seed, 600), Budget(2 + seed, 24.5)
+    allocations = simulate(demand, settings(cost=0.0, limit=limit, startup=startup))
+    changed = np.flatnonzero(np.diff(allocations)) + 1
+    could_wait = changed[allocations[changed - 1] >= demand[changed]]
+    in_window = [((step - limit.steps < changed) & (changed <= step)).sum() for step in could_wait]
+    assert max(in_window) == limit.count
+    assert (allocations >= demand).all()
+
+
+@both_planners
+def test_saving_and_restoring_at_every_step_changes_no_later_decision(startup):
+    demand = wandering(3, 250)
     demand[100:110] = np.nan
-    controller, decisions = Controller(settings(changes=changes)), []
+    policy = settings(steps_per_day=48, target=Budget(6, 48), limit=Budget(2, 10), startup=startup)
+    controller, decisions = Controller(policy), []
     for step, value in enumerate(demand):
         controller = snapshot.restore(snapshot.save(controller))
         decisions.append(controller.rehearse(step, value).replicas)
-    assert decisions == simulate(demand, settings(changes=changes)).tolist()
+    assert decisions == simulate(demand, policy).tolist()
 
 
-def test_a_snapshot_in_an_unknown_format_is_refused():
-    with pytest.raises(ValueError, match="format"):
-        snapshot.restore(snapshot.save(trained()).replace('"format":1', '"format":99'))
+def test_a_damaged_snapshot_or_an_unknown_format_is_refused(monkeypatch):
+    saved = snapshot.save(trained())
+    with pytest.raises(ValueError, match="damaged"):
+        snapshot.restore(saved[:-40])
+    monkeypatch.setattr(snapshot, "FORMAT", 99)
+    with pytest.raises(ValueError, match="format 1, not 99"):
+        snapshot.restore(saved)
 
 
-@pytest.mark.parametrize(("typical", "most"), [(5, 20), (25, 120), (2000, 10_000)])
-@pytest.mark.parametrize("count", [12, 36])
-def test_the_rate_of_changes_meets_its_target_at_any_size(typical, most, count):
-    days = 12
-    demand = wandering(1, days * DAY, typical)
-    allocations = simulate(demand, settings(most=most, changes=ChangeTarget(count, DAY)))
-    assert changes_in(allocations[2 * DAY :]) / (days - 2) == pytest.approx(count, rel=0.1)
+def test_a_change_to_the_saved_fields_comes_with_a_new_format():
+    controllers = (Controller(settings(startup=startup)) for startup in (0, 1))
+    names = {path for controller in controllers for path, _, _ in snapshot.fields(controller)}
+    digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:12]
+    assert (snapshot.FORMAT, digest) == (1, "74b1d6d73805")
 
 
-def test_a_flat_month_does_not_wind_the_price_down():
-    demand = np.concatenate([np.full(30 * DAY, 12.0), wandering(2, 4 * DAY)])
-    assert changes_in(simulate(demand, settings())[-3 * DAY :]) <= 3 * 24 * 1.25
-
-
-def test_demand_that_alternates_faster_than_the_target_settles_high():
-    demand = np.tile([4.0, 4, 4, 9, 9, 9], 4 * DAY // 6)
-    last_days = simulate(demand, settings(changes=ChangeTarget(12, DAY)))[-2 * DAY :]
-    assert changes_in(last_days) <= 2 * 12 * 1.1
-    assert np.median(last_days) == 9
-
-
-def test_with_a_fixed_cost_it_learns_the_optimum_of_the_true_chain():
+def test_with_a_fixed_cost_and_no_startup_it_learns_the_optimum_of_the_true_chain():
     rng, size, cost = np.random.default_rng(4), 8, 12
     chain = 0.7 * np.eye(size) + 0.15 * (np.eye(size, k=1) + np.eye(size, k=-1))
     chain += np.diag(1 - chain.sum(axis=1))
@@ -100,7 +113,7 @@ def test_with_a_fixed_cost_it_learns_the_optimum_of_the_true_chain():
     for level in levels:
         best.append(action[best[-1], level])
 
-    learned = simulate(np.array(levels) + 1.0, settings(most=size, changes=ChangeCost(cost)))
+    learned = simulate(np.array(levels) + 1.0, settings(max_replicas=size, cost=cost, startup=0))
 
     optimum = sum(best[1:]) + len(levels) + cost * changes_in(best)
     assert learned.sum() + cost * changes_in(learned) == pytest.approx(optimum, rel=0.01)
@@ -108,33 +121,38 @@ def test_with_a_fixed_cost_it_learns_the_optimum_of_the_true_chain():
 
 def test_free_changes_follow_demand_exactly():
     demand = wandering(5, 300)
-    assert (simulate(demand, settings(changes=ChangeCost(0))) == np.ceil(demand)).all()
+    assert (simulate(demand, settings(cost=0.0, startup=0)) == np.ceil(demand)).all()
 
 
-def test_the_first_sample_and_a_level_never_seen_get_modest_headroom():
-    assert 10 <= Controller(settings()).decide(Observation(0, 10, 1)).replicas <= 15
-    assert 50 <= trained().decide(Observation(300, 49.5, 12)).replicas <= 60
+@both_planners
+def test_the_first_sample_and_a_level_never_seen_get_modest_headroom(startup):
+    assert 10 <= Controller(settings(startup=startup)).decide(Observation(0, 10, 1)).replicas <= 19
+    surprised = trained(max_replicas=120, startup=startup)
+    assert 50 <= surprised.decide(Observation(300, 49.5, 12)).replicas <= 80
 
 
+@both_planners
 @pytest.mark.parametrize("demand", [None, np.nan, np.inf, -1])
-def test_unusable_demand_holds_the_size_and_teaches_nothing(demand):
-    controller = trained()
+def test_unusable_demand_holds_the_size_and_teaches_nothing(demand, startup):
+    def learned():
+        parts = (controller.planner, controller.tuner)
+        return [np.copy(getattr(*field[1:])) for part in parts for field in snapshot.fields(part)]
+
+    controller = trained(startup=startup)
     controller.decide(Observation(300, None, 37))
-    counts, price = controller.model.counts.copy(), controller.price
+    before = learned()
     for step in range(301, 400):
-        assert controller.decide(Observation(step, demand, 37)) == Decision(
-            37, Reason.DemandUnknown
-        )
-    assert controller.price == price
-    controller.decide(Observation(400, 12, 37))
-    assert (controller.model.counts == counts).all()
+        held = controller.decide(Observation(step, demand, 37))
+        assert held == Decision(37, Reason.DemandUnknown)
+    np.testing.assert_equal(learned(), before)
 
 
-def test_missed_steps_are_not_learned_as_a_transition():
-    controller = trained()
-    counts = controller.model.counts.copy()
-    controller.decide(Observation(500, 50, 12))
-    assert (controller.model.counts == counts).all()
+def test_the_two_sides_of_a_gap_are_not_learned_as_a_move():
+    chain, forecast = trained(startup=0), trained()
+    before = chain.planner.counts.sum(), forecast.planner.near.record.count
+    for controller in (chain, forecast):
+        controller.decide(Observation(500, 50, 12))
+    assert (chain.planner.counts.sum(), forecast.planner.near.record.count) == before
 
 
 @pytest.mark.parametrize(
@@ -145,21 +163,21 @@ def test_missed_steps_are_not_learned_as_a_transition():
         (5, Observation(300, None, 2), Decision(5, Reason.OutOfBounds)),
         (1, Observation(300, None, 90), Decision(60, Reason.OutOfBounds)),
         (1, Observation(300, 1e300, 12), Decision(60, Reason.AtMaximum)),
-        (2, Observation(300, 12, 0), Decision(0, Reason.ScaledToZero)),
+        (2, Observation(300, 12, 0, paused=True), Decision(0, Reason.ScaledToZero)),
         (0, Observation(300, None, 0), Decision(1, Reason.Woken)),
     ],
 )
 def test_guards(fewest, seen, expected):
-    assert trained(fewest=fewest).decide(seen) == expected
+    assert trained(min_replicas=fewest).decide(seen) == expected
 
 
 def test_a_change_that_was_never_applied_does_not_raise_the_price():
     controller = Controller(settings())
     controller.decide(Observation(0, 10, 2))
-    price = controller.price
+    price = controller.tuner.prices.change
     for step in range(1, 50):
         assert controller.decide(Observation(step, 10, 2)).replicas >= 10
-    assert controller.price <= price
+    assert controller.tuner.prices.change <= price
 
 
 @pytest.mark.parametrize(
@@ -177,7 +195,7 @@ def test_the_ledger_forgets_what_is_over_a_week_old():
     for step in range(10 * DAY):
         early = step < 2 * DAY
         ledger.record(step / DAY, 1 / DAY, changed=early or step % 24 == 0, short=early)
-    assert (ledger.changes, ledger.shortfall) == (pytest.approx(7 * 12, abs=1), 0)
+    assert (ledger.changes, ledger.short) == (pytest.approx(7 * 12, abs=1), 0)
     assert ledger.days == pytest.approx(7, abs=0.05)
 
 
@@ -185,4 +203,4 @@ def test_the_ledger_forgets_what_is_over_a_week_old():
     ("changes", "steps", "met"), [(26, 1, True), (27, 1, False), (52, 576, True), (53, 576, False)]
 )
 def test_a_target_is_met_up_to_a_tenth_over(changes, steps, met):
-    assert within_target(changes, steps, DAILY) == met
+    assert changes_met(changes, steps, DAILY) == met

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from support import columns, wandering, write_trace
+from support import columns, write_trace
 from testbed import REPOSITORY
 from viru.replay.score import ready_after
 
-EXACT = ("--capacity", 1, "--change-cost", "0s")
+EXACT = ("--capacity", 1, "--change-cost", "0s", "--startup", "0s")
 
 
 def test_with_no_trace_it_says_that_the_demand_is_synthetic(viru):
@@ -31,19 +31,27 @@ def test_scores_match_a_calculation_by_hand(viru, tmp_path):
             "utilization": 8 / 9,
             "changes": 2,
             "changes_per_day": 9.6,
-            "shortfall": 0.25,
+            "shortfall": 0,
         }
     )
     assert "1 with no data" in err
 
 
-@pytest.mark.parametrize(
-    ("startup", "shortfall"), [("0s", 0), ("1s", 0.2), ("61s", 0.4), ("9w", 0.8)]
-)
-def test_startup_rounds_up_to_whole_intervals(viru, tmp_path, startup, shortfall):
-    trace = write_trace(tmp_path / "t.csv", [1, 4, 4, 4, 4])
+@pytest.mark.parametrize(("startup", "short"), [("0s", 0), ("1s", 1), ("61s", 2), ("9w", 4)])
+def test_startup_rounds_up_to_whole_intervals(viru, tmp_path, startup, short):
+    trace = write_trace(tmp_path / "t.csv", [1, 40, 40, 40, 40])
     _, out, _ = viru("replay", trace, *EXACT, "--startup", startup, "--json")
-    assert json.loads(out)["algorithms"]["viru"]["shortfall"] == shortfall
+    assert json.loads(out)["algorithms"]["viru"]["shortfall"] == short / 5
+
+
+def test_the_verdict_owns_up_to_each_miss(viru, tmp_path):
+    trace = write_trace(tmp_path / "t.csv", 1.5 ** np.arange(12))
+    _, out, _ = viru("replay", trace, "--capacity", 1, "--max", 50)
+    assert "change target was missed" in out
+    assert "shortfall target was missed" in out
+    assert "more than max in 2 of 12 steps" in out
+    _, out, _ = viru("replay", trace, "--capacity", 1, "--startup", "0s")
+    assert "Capacity comes first" in out
 
 
 @pytest.mark.parametrize("startup", range(12))
@@ -56,16 +64,6 @@ def test_ready_capacity_is_the_least_of_the_last_rows(startup):
 def test_demand_that_is_always_zero_has_no_waste_figure(viru, tmp_path):
     _, out, _ = viru("replay", write_trace(tmp_path / "t.csv", [0, 0, 0]), "--json")
     assert json.loads(out)["algorithms"]["viru"]["waste"] is None
-
-
-def test_shrinking_every_duration_changes_no_decision(viru, tmp_path):
-    runs = []
-    for step, per in ((60, "2h"), (1, "2m")):
-        trace = write_trace(tmp_path / "t.csv", wandering(0, 500), step)
-        viru("replay", trace, "--changes", f"6/{per}", "--allocations", tmp_path / "out.csv")
-        runs.append(columns(tmp_path / "out.csv")["viru"].tolist())
-    assert runs[0] == runs[1]
-    assert len(set(runs[0])) > 3
 
 
 @pytest.mark.parametrize(("interval", "seen"), [("2m", [1, 3]), ("40s", [1, 1, 2, 3, 3, 4])])
@@ -134,6 +132,7 @@ def test_a_bad_file_gets_one_message_and_spares_the_output(viru, tmp_path, conte
         (["--changes", "24"], "such as 24/24h"),
         (["--changes", "24/0h"], "longer than 0s"),
         (["--changes", "1/1h", "--change-cost", "1h"], "not allowed with"),
+        (["--shortfall", "0.01"], "such as 1%"),
         (["--interval", "60"], "such as 90s"),
         (["--policy", "missing.yaml"], "missing.yaml: No such file"),
         (["--policy", "t.csv"], "expected one viru.dev/v1alpha1 AllocationPolicy"),

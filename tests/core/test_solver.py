@@ -97,6 +97,23 @@ def test_two_levels_follow_demand_only_while_changes_are_cheap(change_cost, cost
     assert solution.action[1, 0] == from_high_on_low
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_costs_by_state_and_forced_changes_agree_with_value_iteration(seed):
+    rng = np.random.default_rng(seed)
+    chain, price = dense(rng, 5), rng.choice([0.5, 3, 20])
+    costs, outrun = rng.uniform(0, 5, (7, 5)), rng.random((7, 5)) ** 3
+    values = np.zeros((7, 5))
+    for _ in range(3000):
+        changing = price + values.min(axis=0)
+        values = costs + (outrun * changing + (1 - outrun) * np.minimum(values, changing)) @ chain.T
+        values -= (average := values[0, 0])
+
+    solved = solver.best_plan(solver.Problem(chain, costs, outrun, np.zeros(5, int), home=2), price)
+
+    assert solved.average_cost == pytest.approx(average)
+    assert solved.regret == pytest.approx(values - values.min(axis=0), abs=1e-5)
+
+
 def test_one_level():
     solution = viru.solve([[1]], [4], 10)
     assert (solution.average_cost, solution.action.tolist()) == (4, [[0]])

@@ -36,7 +36,10 @@ def test_a_slow_trace_is_thinned_until_it_moves():
 
 @pytest.mark.parametrize("changes", [{"cost": "2h"}, {"target": {"count": 24, "per": "24h"}}])
 def test_the_fast_policy_gives_the_core_the_same_settings(changes):
-    excerpt = Excerpt.of(scenario(wandering(0, 200), changes=changes), 150)
+    changes = changes | {"limit": {"count": 6, "per": "1h"}}
+    excerpt = Excerpt.of(
+        scenario(wandering(0, 200), changes=changes, replicas__startup="150s"), 150
+    )
     assert excerpt.fast_spec().interval == "1s"
     assert Settings.of(excerpt.fast_spec(), excerpt.speedup) == Settings.of(excerpt.scenario.spec)
 

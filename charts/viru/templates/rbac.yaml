@@ -20,6 +20,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To measure how long pods take to start.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # For the ready count, which /scale does not give.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]

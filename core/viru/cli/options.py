@@ -18,7 +18,7 @@ from viru.errors import InputError
 from viru.replay.scenario import Scenario, sensible_capacity
 from viru.spec.base import describe
 from viru.spec.policy import API_VERSION, KIND, MAX_REPLICAS, PolicySpec, Rate
-from viru.spec.units import Duration, Interval, Quantity, format_duration, seconds
+from viru.spec.units import Duration, Interval, Percentage, Quantity, format_duration, seconds
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -55,7 +55,9 @@ duration: Callable[[str], str] = checked(TypeAdapter(Duration).validate_python)
 interval: Callable[[str], str] = checked(TypeAdapter(Interval).validate_python)
 
 
-def add_policy_flags(parser: argparse.ArgumentParser, default_changes: str) -> None:
+def add_policy_flags(
+    parser: argparse.ArgumentParser, default_changes: str, default_shortfall: str
+) -> None:
     parser.add_argument(
         "trace", nargs="?", type=Path, metavar="TRACE",
         help="a timestamp,demand CSV file (default: a built-in synthetic trace)",
@@ -79,6 +81,17 @@ def add_policy_flags(parser: argparse.ArgumentParser, default_changes: str) -> N
         "--interval", type=interval, metavar="60s",
         help="the time between decisions (default: the trace's step)",
     )  # fmt: skip
+    group.add_argument(
+        "--startup", type=duration, metavar="60s",
+        help="the time until a new replica serves (default: one interval)",
+    )  # fmt: skip
+    group.add_argument(
+        "--shortfall", type=checked(TypeAdapter(Percentage).validate_python), metavar="1%",
+        help=f"the target share of time short (default: {default_shortfall.replace('%', '%%')})",
+    )  # fmt: skip
+    group.add_argument(
+        "--limit", type=checked(_rate), metavar="6/1h", help="a hard cap on changes that could wait"
+    )
     changes = group.add_mutually_exclusive_group()
     changes.add_argument(
         "--changes", type=checked(_rate), metavar="24/24h",
@@ -94,11 +107,14 @@ def load_scenario(args: argparse.Namespace, ceiling: int = MAX_REPLICAS) -> Scen
     """Read the trace and build its policy. A `max` that is left out stays under `ceiling`."""
     trace = read_table(args.trace, args.column) if args.trace else synthetic()
     spec = _read_policy(args.policy).manifest() if args.policy else _spec_for(trace, args, ceiling)
-    replicas = spec["replicas"]
+    replicas, changes = spec["replicas"], spec.setdefault("changes", {})
+    if args.changes or args.change_cost:
+        changes |= {"target": args.changes, "cost": args.change_cost}
     for section, field, flag in (
         (spec, "interval", args.interval),
-        (spec, "changes", args.changes and {"target": args.changes}),
-        (spec, "changes", args.change_cost and {"cost": args.change_cost}),
+        (spec, "shortfall", args.shortfall),
+        (changes, "limit", args.limit),
+        (replicas, "startup", args.startup),
         (replicas, "min", args.min),
         (replicas, "max", args.max),
         (replicas["demand"][0], "capacityPerReplica", args.capacity),

@@ -24,13 +24,13 @@ def describe_scenario(scenario: Scenario) -> str:
         f"Trace   {trace.name}: {len(trace.values):,} steps of {format_duration(trace.step)}"
         f"{f', {gaps:,} with no data' if gaps else ''}\n"
         f"Policy  {spec.replicas.min} to {spec.replicas.max} replicas "
-        f"of capacity {scenario.capacity:g}, {changes}"
+        f"of capacity {scenario.capacity:g}, {changes}, shortfall {spec.shortfall}"
     )
 
 
 def score_table(scores: Mapping[str, Score]) -> str:
-    def percent(share: float | None) -> str:
-        return "-" if share is None else f"{share:.1%}"
+    def percent(share: float | None, digits: int = 1) -> str:
+        return "-" if share is None else f"{share:.{digits}%}"
 
     labels = {"follow": "follow demand exactly", "static": "hold the peak"}
     rows = [("", "waste", "utilization", "changes", "a day", "shortfall")]
@@ -41,7 +41,7 @@ def score_table(scores: Mapping[str, Score]) -> str:
             percent(score.utilization),
             f"{score.changes:,}",
             f"{score.changes_per_day:,.1f}",
-            percent(score.shortfall),
+            percent(score.shortfall, 2),
         )
         for name, score in scores.items()
     ]

@@ -2,28 +2,23 @@
 
 import argparse
 import json
-import math
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
 from viru.cli import options, output
-from viru.decide.ledger import within_target
-from viru.decide.settings import ChangeTarget, Settings
+from viru.decide.settings import Settings
 from viru.replay.scenario import simulate
 from viru.replay.score import ready_after, references, score
-from viru.spec.units import seconds
+from viru.replay.verdict import verdict
 
 
 def register(commands: "options.Commands") -> None:
     summary = "run the autoscaler over a trace and score it"
     parser = commands.add_parser("replay", help=summary, description=summary)
     parser.set_defaults(run=run)
-    options.add_policy_flags(parser, default_changes="24/24h")
-    parser.add_argument(
-        "--startup", type=options.duration, metavar="60s",
-        help="how long a new replica takes to serve, for scoring shortfall (default: one interval)",
-    )  # fmt: skip
+    options.add_policy_flags(parser, default_changes="24/24h", default_shortfall="0.1%")
+    parser.add_argument("--algorithm", choices=["viru"], default="viru", help="(default: viru)")
     parser.add_argument(
         "--allocations", type=Path, metavar="FILE.csv", help="write one row for each interval"
     )
@@ -37,10 +32,9 @@ def run(args: argparse.Namespace) -> int:
 
     trace, demand, settings = scenario.trace, scenario.demand, Settings.of(scenario.spec)
     requested = simulate(demand, settings)
-    startup = math.ceil(seconds(args.startup) / trace.step) if args.startup else 1
     runs = {"viru": requested} | references(demand, settings.min_replicas, settings.max_replicas)
     scores = {
-        name: score(demand, run, ready_after(run, startup), settings.steps_per_day)
+        name: score(demand, run, ready_after(run, settings.startup), settings.steps_per_day)
         for name, run in runs.items()
     }
 
@@ -50,8 +44,5 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps({"algorithms": {"viru": asdict(scores["viru"])}}))
         return 0
-    print(f"\n{output.score_table(scores)}")
-    if isinstance(settings.changes, ChangeTarget):
-        met = within_target(scores["viru"].changes, len(demand), settings.changes)
-        print(f"\nThe change target was {'met' if met else 'missed by more than 10%'}.")
+    print(f"\n{output.score_table(scores)}\n\n{verdict(scores['viru'], demand, settings)}")
     return 0

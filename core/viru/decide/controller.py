@@ -1,50 +1,49 @@
-"""Online VIRU: one observation in, one decision out."""
+"""One observation in, one decision out: learn, ask the planner, then apply the guards."""
 
 import math
 
+from viru.decide.chain import ChainPlanner
 from viru.decide.decision import Decision, Observation, Reason
-from viru.decide.ladder import Ladder, replicas_needed
-from viru.decide.model import DemandModel
-from viru.decide.planner import Planner
-from viru.decide.settings import ChangeCost, ChangeTarget, Settings
-from viru.decide.tuner import PriceTuner
+from viru.decide.forecast.planner import ForecastPlanner
+from viru.decide.ladder import replicas_needed
+from viru.decide.settings import Settings
+from viru.decide.tuner import Tuner
+
+# Enough for a limit that is added or raised later to start from the truth.
+_CHANGES_KEPT = 100
 
 
 class Controller:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.ladder = Ladder(settings.min_replicas, settings.max_replicas)
-        self.model = DemandModel(len(self.ladder.rungs))
-        self.planner = Planner(self.ladder)
-        changes = settings.changes
-        self.tuner = PriceTuner(changes) if isinstance(changes, ChangeTarget) else None
-        self.last_step: int | None = None
+        self._settings = settings
+        self.planner = ForecastPlanner(settings) if settings.startup else ChainPlanner(settings)
+        self.tuner = Tuner(settings)
+        self.requests: list[int] = []
+        """The sizes before the current one, back to one start-up delay ago."""
+        self.change_steps: list[int] = []
+        """When the latest changes were made."""
+        self.last_step = 0
         self.last_replicas = max(settings.min_replicas, 1)
         self.last_was_change = False
 
     @property
-    def price(self) -> float:
-        """λ, in replica-steps."""
-        if self.tuner is None:
-            assert isinstance(self.settings.changes, ChangeCost)
-            return self.settings.changes.replica_steps
-        visits = self.model.visits
-        return self.tuner.price(float(visits @ self.ladder.rungs) / max(int(visits.sum()), 1))
+    def settings(self) -> Settings:
+        return self._settings
 
     def decide(self, seen: Observation) -> Decision:
         """Learn from an observation, and choose the replicas to request."""
-        usable = seen.demand is not None and 0 <= seen.demand < math.inf
-        needed = replicas_needed(seen.demand) if usable and seen.demand is not None else None
-        paused = seen.current == 0 < self.settings.min_replicas
-        self._learn(seen, None if seen.partial or paused else needed)
-
-        if paused:
+        demand = seen.demand if seen.demand is not None and 0 <= seen.demand < math.inf else None
+        self._note_change(seen.current)
+        if seen.paused:
             decision = Decision(0, Reason.ScaledToZero)
-        elif needed is None or seen.partial:
-            decision = self._without_whole_demand(seen.current, needed)
+        elif demand is None or seen.partial:
+            decision = self._without_whole_demand(seen.current, demand)
         else:
-            decision = self._by_plan(seen.current, needed)
+            self._learn(seen, min(demand, self.settings.max_replicas))
+            decision = self._by_plan(seen, replicas_needed(demand))
 
+        self.requests.append(seen.current)
+        del self.requests[: max(len(self.requests) + 1 - self.settings.lead, 0)]
         self.last_step, self.last_replicas = seen.step, decision.replicas
         self.last_was_change = decision.replicas != seen.current
         return decision
@@ -53,38 +52,60 @@ class Controller:
         """Decide as if every earlier decision had been carried out."""
         return self.decide(Observation(step, demand, self.last_replicas, partial))
 
-    def _learn(self, seen: Observation, needed: int | None) -> None:
-        if needed is None or self.last_step != seen.step - 1:
-            self.model.interrupt()
-        if needed is not None:
-            self.model.observe(self.ladder.level(needed))
+    def take_over_from(self, earlier: "Controller") -> None:
+        """Count the changes that were really made, instead of rehearsed ones, against the limit."""
+        pending = [earlier.last_step] if earlier.last_was_change else []
+        ratio = self.settings.steps_per_day / earlier.settings.steps_per_day
+        if made := [math.ceil(step * ratio) for step in earlier.change_steps + pending]:
+            self.change_steps, self.last_was_change = made, False
+
+    def ready(self, current: int) -> int:
+        """Return the replicas that serve now, if each took exactly the start-up delay."""
+        return min([current, *self.requests])
+
+    def _note_change(self, current: int) -> None:
         # A change counts once it is seen to have happened, since the write may have failed.
-        changed = self.last_was_change and seen.current == self.last_replicas
-        if self.tuner and (changed or needed is not None):
-            self.tuner.record(changed)
+        if self.last_was_change and current == self.last_replicas:
+            self.tuner.record_change()
+            self.change_steps.append(self.last_step)
+            limit = self.settings.limit
+            del self.change_steps[: -max(limit.count if limit else 0, _CHANGES_KEPT)]
+
+    def _learn(self, seen: Observation, demand: float) -> None:
+        self.planner.observe(seen.step, demand)
+        # Not the real ready count: pods that never start would drive μ, and the size, ever up.
+        self.tuner.record_step(demand, short=replicas_needed(demand) > self.ready(seen.current))
 
     def _bounded(self, replicas: int) -> int:
         return min(max(replicas, self.settings.min_replicas), self.settings.max_replicas)
 
-    def _without_whole_demand(self, current: int, at_least: int | None) -> Decision:
-        if at_least is not None and self._bounded(at_least) > current:
-            return Decision(self.ladder.rungs[self.ladder.level(at_least)], Reason.DemandRose)
+    def _limit_spent(self, step: int) -> bool:
+        limit = self.settings.limit
+        if limit is None or len(self.change_steps) < limit.count:
+            return False
+        return step - self.change_steps[-limit.count] < limit.steps
+
+    def _without_whole_demand(self, current: int, at_least: float | None) -> Decision:
+        if at_least is not None and (needed := self._bounded(replicas_needed(at_least))) > current:
+            return Decision(needed, Reason.DemandRose)
         if self._bounded(current) != current:
             return Decision(self._bounded(current), Reason.OutOfBounds)
-        if current == 0:
+        if current == 0 and at_least is None:
             return Decision(1, Reason.Woken)
         return Decision(current, Reason.DemandUnknown if at_least is None else Reason.DemandPartial)
 
-    def _by_plan(self, current: int, needed: int) -> Decision:
-        level = self.ladder.level(needed)
-        plan = self.planner.current(self.model, level, self.price)
-        target = self.ladder.rungs[plan.target[level]]
+    def _by_plan(self, seen: Observation, needed: int) -> Decision:
+        current = seen.current
+        advice = self.planner.advise(current, self.tuner.prices)
+        target = self._bounded(max(advice.target, needed))
         if needed > self.settings.max_replicas:
             return Decision(target, Reason.AtMaximum)
         if self._bounded(current) != current:
             return Decision(target, Reason.OutOfBounds)
         if current < needed:
             return Decision(target, Reason.DemandRose)
-        if plan.hold[self.ladder.level(current), level]:
+        if advice.hold or target == current:
             return Decision(current, Reason.DemandCovered)
+        if self._limit_spent(seen.step):
+            return Decision(current, Reason.ChangeLimited)
         return Decision(target, Reason.RiseExpected if target > current else Reason.DemandFell)

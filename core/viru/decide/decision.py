@@ -14,6 +14,27 @@ class Observation:
     """The replicas requested now."""
     partial: bool = False
     """Some data was missing, so the true demand may be higher."""
+    paused: bool = False
+    """Someone has switched the workload off by scaling it to zero."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prices:
+    """In replica-steps."""
+
+    change: float
+    """λ."""
+    shortfall: float
+    """μ, for one step short."""
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """What a planner makes of the present, before any guard."""
+
+    hold: bool
+    target: int
+    """The size to go to, if there is a change."""
 
 
 class Reason(Enum):
@@ -23,10 +44,12 @@ class Reason(Enum):
     DemandRose = "demand rose above the allocation"
     RiseExpected = "demand is likely to rise"
     DemandFell = "idle replicas would cost more than a change"
+    ChangeLimited = "a change would pay, but changes.limit is spent"
     OutOfBounds = "the size was outside min and max"
     AtMaximum = "demand needs more than max"
     DemandUnknown = "demand is unknown, so the size is held"
     DemandPartial = "demand may be higher than reported, so the size is not lowered"
+    ReadingHistory = "history is being read, so the size is not lowered yet"
     Woken = "demand is unknown at zero replicas, and one replica may bring the metric back"
     ScaledToZero = "someone scaled the workload to zero; scale it up to resume"
 

@@ -4,25 +4,13 @@ A plan is `hold[a, s]`, whether allocation a is kept in demand state s, and `tar
 change leads. A target is always held in its own state.
 """
 
-from collections.abc import Callable
-from typing import TypeVar, cast
-
-import numba
 import numpy as np
 
 from viru.decide.arrays import Bools, Floats, Ints
-
-_Function = TypeVar("_Function", bound=Callable[..., object])
-
-
-def _compiled(function: _Function) -> _Function:
-    try:
-        return cast(_Function, numba.njit(cache=True, nogil=True)(function))
-    except RuntimeError:  # numba found no writable cache directory
-        return cast(_Function, numba.njit(nogil=True)(function))
+from viru.decide.jit import compiled
 
 
-@_compiled
+@compiled
 def _factor(moves: Floats, leaks: Floats) -> None:
     """Factor I − moves in place, where row i of `moves` sums to 1 − leaks[i].
 
@@ -47,7 +35,7 @@ def _factor(moves: Floats, leaks: Floats) -> None:
                     row[j] += share * source[j]
 
 
-@_compiled
+@compiled
 def _substitute(factors: Floats, values: Floats) -> None:
     """Overwrite `values` with (I − moves)⁻¹ · values."""
     size = len(values)
@@ -63,7 +51,7 @@ def _substitute(factors: Floats, values: Floats) -> None:
         values[i] = total / factors[i, i]
 
 
-@_compiled
+@compiled
 def _visits(factors: Floats, start: int) -> Floats:
     """Return row `start` of (I − moves)⁻¹: the steps expected in each state before leaving."""
     size = len(factors)
@@ -80,24 +68,22 @@ def _visits(factors: Floats, start: int) -> Floats:
     return visits
 
 
-@_compiled
-def _factor_held(transitions: Floats, hold: Bools, held: Ints, escape: float) -> Floats:
+@compiled
+def _factor_held(transitions: Floats, ending: Floats, held: Ints) -> Floats:
     """Factor the demand chain, cut down to the states in which one allocation is held."""
     moves = np.empty((len(held), len(held)))
-    leaks = np.empty(len(held))
+    leaks = np.zeros(len(held))
     for i in range(len(held)):
         row = transitions[held[i]]
-        leaving = 0.0
         for j in range(len(row)):
-            leaving += 0.0 if hold[j] else row[j]
-        leaks[i] = escape + (1.0 - escape) * leaving
+            leaks[i] += row[j] * ending[j]
         for j in range(len(held)):
-            moves[i, j] = (1.0 - escape) * row[held[j]]
+            moves[i, j] = row[held[j]] * (1.0 - ending[held[j]])
     _factor(moves, leaks)
     return moves
 
 
-@_compiled
+@compiled
 def _solve_renewals(ends: Floats, steps: Floats, costs: Floats) -> tuple[float, Floats, float]:
     """Return J, f and the longest wait for the last state, from f = costs − J·steps + ends·f."""
     last = len(steps) - 1
@@ -118,9 +104,15 @@ def _solve_renewals(ends: Floats, steps: Floats, costs: Floats) -> tuple[float, 
     return average, fresh, horizon
 
 
-@_compiled
+@compiled
 def evaluate(
-    transitions: Floats, costs: Floats, change_cost: float, escape: float, hold: Bools, target: Ints
+    transitions: Floats,
+    costs: Floats,
+    outrun: Floats,
+    change_cost: float,
+    escape: float,
+    hold: Bools,
+    target: Ints,
 ) -> tuple[float, Floats, float]:
     """Return a plan's average cost J, its relative values G[a, s], and the steps that G sums.
 
@@ -129,7 +121,9 @@ def evaluate(
     """
     levels, states = costs.shape
     held = [np.flatnonzero(hold[a]) for a in range(levels)]
-    factors = [_factor_held(transitions, hold[a], held[a], escape) for a in range(levels)]
+    paying = (1.0 - escape) * np.where(hold, outrun, 1.0)
+    ending = paying + escape
+    factors = [_factor_held(transitions, ending[a], held[a]) for a in range(levels)]
 
     ends = np.zeros((states, states))
     steps, spell_costs = np.zeros(states), np.zeros(states)
@@ -144,10 +138,8 @@ def evaluate(
             for j in range(states):
                 arrivals[j] += here * row[j]
         for j in range(states):
-            if hold[a, j]:
-                arrivals[j] *= escape
-            else:
-                spell_costs[s] += (1.0 - escape) * change_cost * arrivals[j]
+            spell_costs[s] += change_cost * paying[a, j] * arrivals[j]
+            arrivals[j] *= ending[a, j]
     average, fresh, horizon = _solve_renewals(ends, steps, spell_costs)
 
     values = np.empty((levels, states))
@@ -157,20 +149,20 @@ def evaluate(
         for s in range(states):
             value[s] = costs[a, s] - average
         for j in range(states):
-            onward = escape * fresh[j] if hold[a, j] else fresh[j] + (1.0 - escape) * change_cost
+            onward = ending[a, j] * fresh[j] + paying[a, j] * change_cost
             column = arriving[j]
             for s in range(states):
                 value[s] += column[s] * onward
         kept = value[held[a]]
         _substitute(factors[a], kept)
         for i in range(len(kept)):
-            onward, column = (1.0 - escape) * kept[i], arriving[held[a][i]]
+            onward, column = (1.0 - ending[a, held[a][i]]) * kept[i], arriving[held[a][i]]
             for s in range(states):
                 value[s] += column[s] * onward
     return average, values, horizon
 
 
-@_compiled
+@compiled
 def improve(
     values: Floats, floors: Ints, change_cost: float, tolerance: float, hold: Bools, target: Ints
 ) -> bool:

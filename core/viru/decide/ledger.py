@@ -3,15 +3,20 @@
 from collections import deque
 from dataclasses import dataclass
 
-from viru.decide.settings import ChangeTarget
+from viru.decide.settings import Budget
 
 WINDOW_DAYS = 7
-_SLACK = 1.1
+SLACK = 1.1
 
 
-def within_target(changes: int, steps: float, target: ChangeTarget) -> bool:
+def changes_met(changes: int, steps: float, target: Budget) -> bool:
     """A target is met up to 10% over. Until its first window has passed, all of it may be spent."""
-    return changes <= _SLACK * target.rate * max(steps, target.steps)
+    return changes <= SLACK * target.rate * max(steps, target.steps)
+
+
+def shortfall_met(short: float, steps: float, target: float, steps_per_day: float) -> bool:
+    """Likewise, where the first window is a day."""
+    return short <= SLACK * target * max(steps, steps_per_day)
 
 
 @dataclass
@@ -50,6 +55,9 @@ class Ledger:
         return sum(hour.changes for hour in self._hours)
 
     @property
-    def shortfall(self) -> float | None:
-        measured = sum(hour.measured for hour in self._hours)
-        return sum(hour.short for hour in self._hours) / measured if measured else None
+    def measured(self) -> int:
+        return sum(hour.measured for hour in self._hours)
+
+    @property
+    def short(self) -> int:
+        return sum(hour.short for hour in self._hours)

@@ -4,15 +4,16 @@ Nothing in the core is a number of seconds, so a policy whose durations all shri
 makes the same decisions on the same samples.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
-from viru.spec.policy import PolicySpec
-from viru.spec.units import DAY, seconds
+from viru.spec.policy import PolicySpec, Rate
+from viru.spec.units import DAY, seconds, share
 
 
 @dataclass(frozen=True)
-class ChangeTarget:
+class Budget:
     count: int
     steps: float
 
@@ -22,23 +23,47 @@ class ChangeTarget:
 
 
 @dataclass(frozen=True)
-class ChangeCost:
-    replica_steps: float
-
-
-@dataclass(frozen=True)
 class Settings:
     min_replicas: int
     max_replicas: int
-    changes: ChangeTarget | ChangeCost
     steps_per_day: float
+    target: Budget | None
+    cost: float | None
+    """λ in replica-steps, when there is no target to tune it to."""
+    limit: Budget | None
+    shortfall: float
+    startup: int
 
     @classmethod
-    def of(cls, spec: PolicySpec, speedup: float = 1.0) -> Self:
-        interval = seconds(spec.interval)
-        changes: ChangeTarget | ChangeCost
-        if rate := spec.changes.rate:
-            changes = ChangeTarget(rate.count, seconds(rate.per) / interval)
-        else:
-            changes = ChangeCost(seconds(str(spec.changes.cost)) / interval)
-        return cls(spec.replicas.min, spec.replicas.max, changes, DAY / (interval * speedup))
+    def of(cls, spec: PolicySpec, speedup: float = 1.0, measured_startup: int = 1) -> Self:
+        interval, changes, startup = seconds(spec.interval), spec.changes, spec.replicas.startup
+
+        def budget(rate: Rate | None) -> Budget | None:
+            return None if rate is None else Budget(rate.count, seconds(rate.per) / interval)
+
+        return cls(
+            min_replicas=spec.replicas.min,
+            max_replicas=spec.replicas.max,
+            steps_per_day=DAY / (interval * speedup),
+            target=budget(changes.rate),
+            cost=None if changes.cost is None else seconds(changes.cost) / interval,
+            limit=budget(changes.limit),
+            shortfall=share(spec.shortfall),
+            startup=measured_startup if startup is None else math.ceil(seconds(startup) / interval),
+        )
+
+    @property
+    def change_rate(self) -> float:
+        """The changes a step to expect. With a fixed cost, it is taken to be one an hour."""
+        rate = self.target.rate if self.target else 24 / self.steps_per_day
+        return min(rate, self.limit.rate) if self.limit else rate
+
+    @property
+    def spell(self) -> float:
+        """How long an allocation is held, within what a forecast can use."""
+        return max(min(1 / self.change_rate, self.steps_per_day / 2), 1.0)
+
+    @property
+    def lead(self) -> int:
+        """The start-up delay, within what a forecast can use."""
+        return min(self.startup, max(int(self.steps_per_day / 4), 1))

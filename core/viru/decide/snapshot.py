@@ -1,78 +1,59 @@
-"""A controller's state as versioned JSON. A restored controller makes the same decisions."""
+"""A controller's state as versioned bytes. A restored controller makes the same decisions.
 
-from typing import Literal
+The state is every public attribute of the controller and of its parts. Private attributes derive
+from the settings. A test pins the list of names to the format version.
+"""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
 from viru.decide.controller import Controller
 from viru.decide.settings import Settings
-from viru.decide.solver import Plan
+
+FORMAT = 1
+_SETTINGS = TypeAdapter(Settings)
 
 
-class _SolvedPlan(BaseModel):
-    average_cost: float
-    held: list[tuple[int, int]]
-    target: list[int]
-    price: float
-    visits: list[int]
-    age: int
+def fields(part: object, prefix: str = "") -> Iterator[tuple[str, object, str]]:
+    """Yield the path, the owner and the attribute name of each piece of state."""
+    for name, value in vars(part).items():
+        if name.startswith("_"):
+            continue
+        if hasattr(value, "__dict__"):
+            yield from fields(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, part, name
 
 
-class _Snapshot(BaseModel):
-    format: Literal[1]
-    settings: Settings
-    counts: list[tuple[int, int, int]]
-    visits: list[int]
-    previous_level: int | None
-    weight: float | None
-    solved: _SolvedPlan | None
-    last_step: int | None
-    last_replicas: int
-    last_was_change: bool
+def save(controller: Controller) -> bytes:
+    state = {path: getattr(owner, name) for path, owner, name in fields(controller)}
+    arrays = {path: value for path, value in state.items() if isinstance(value, np.ndarray)}
+    header = {
+        "format": FORMAT,
+        "settings": _SETTINGS.dump_python(controller.settings),
+        "values": {path: value for path, value in state.items() if path not in arrays},
+    }
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, header=json.dumps(header), **arrays)
+    return buffer.getvalue()
 
 
-def save(controller: Controller) -> str:
-    model, planner = controller.model, controller.planner
-    solved = None
-    if planner.plan is not None:
-        solved = _SolvedPlan(
-            average_cost=planner.plan.average_cost,
-            held=np.argwhere(planner.plan.hold).tolist(),
-            target=planner.plan.target.tolist(),
-            price=planner.price,
-            visits=planner.visits.tolist(),
-            age=planner.age,
-        )
-    return _Snapshot(
-        format=1,
-        settings=controller.settings,
-        counts=[(d, e, model.counts[d, e]) for d, e in np.argwhere(model.counts).tolist()],
-        visits=model.visits.tolist(),
-        previous_level=model.previous,
-        weight=controller.tuner.weight if controller.tuner else None,
-        solved=solved,
-        last_step=controller.last_step,
-        last_replicas=controller.last_replicas,
-        last_was_change=controller.last_was_change,
-    ).model_dump_json()
-
-
-def restore(text: str) -> Controller:
-    """Rebuild a controller. Raises ValueError for text in another format."""
-    saved = _Snapshot.model_validate_json(text)
-    controller = Controller(saved.settings)
-    model, planner = controller.model, controller.planner
-    for d, e, count in saved.counts:
-        model.counts[d, e] = count
-    model.visits[:], model.previous = saved.visits, saved.previous_level
-    if controller.tuner and saved.weight is not None:
-        controller.tuner.weight = saved.weight
-    if solved := saved.solved:
-        hold = np.zeros(model.counts.shape, bool)
-        hold[tuple(np.transpose(solved.held))] = True
-        planner.plan = Plan(solved.average_cost, hold, np.array(solved.target))
-        planner.price, planner.visits[:], planner.age = solved.price, solved.visits, solved.age
-    controller.last_step, controller.last_replicas = saved.last_step, saved.last_replicas
-    controller.last_was_change = saved.last_was_change
+def restore(saved: bytes) -> Controller:
+    """Rebuild a controller. Raises ValueError for bytes that are damaged or in another format."""
+    try:
+        state = dict(np.load(io.BytesIO(saved), allow_pickle=False))
+        header = json.loads(state["header"].item())
+        if header["format"] != FORMAT:
+            raise ValueError(f"the snapshot has format {header['format']}, not {FORMAT}")
+        state |= header["values"]
+        controller = Controller(_SETTINGS.validate_python(header["settings"]))
+        for path, owner, name in list(fields(controller)):
+            setattr(owner, name, state[path])
+    except (KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise ValueError(f"the snapshot is damaged: {error!r}") from None
     return controller

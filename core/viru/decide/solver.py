@@ -4,13 +4,17 @@ With G(a, s) the relative cost of running allocation a from demand state s, and 
 
     G(a, s) = c(a, s) − J + Σ P(s, s′) · V(a, s′)
     f(s)    = min of G(a, s) over the allocations a that cover s
-    V(a, s) = min(G(a, s), λ + f(s)) if a covers s, else λ + f(s)
+    V(a, s) = r(a, s) · (λ + f(s)) + (1 − r(a, s)) · min(G(a, s), λ + f(s))
+
+r is the chance that demand has outrun a in state s, which forces a change. In the paper the state
+is the demand itself, so r is 0 or 1.
 
 It stops when no choice can be improved. Each round evaluates its plan exactly, so sticky and
 periodic demand, on which value iteration crawls or cycles, take no longer than any other.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,13 +35,39 @@ class ConvergenceError(RuntimeError):
     """Policy iteration did not settle."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Problem:
+    transitions: Floats
+    costs: Floats
+    """c[a, s]."""
+    outrun: Floats
+    """r[a, s]."""
+    floors: Ints
+    """The lowest allocation that may be chosen in each state."""
+    home: int
+    """A much-visited state that every state leads to."""
+
+    @classmethod
+    def of_levels(cls, transitions: Floats, level_costs: Floats, home: int) -> Self:
+        """Return the paper's problem, in which states and allocations are the same levels."""
+        costs = np.broadcast_to(level_costs[:, None], transitions.shape)
+        return cls(transitions, costs, np.zeros(costs.shape), np.arange(len(costs)), home)
+
+
+@dataclass(frozen=True, eq=False)
 class Plan:
     """Keep allocation a in state s if `hold[a, s]`; otherwise change to `target[s]`."""
 
-    average_cost: float
     hold: Bools
     target: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    plan: Plan
+    regret: Floats
+    """G[a, s] − f(s)."""
+    average_cost: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,49 +90,42 @@ def solve(transitions: ArrayLike, costs: ArrayLike, change_cost: float) -> Solut
     """
     chain, level_costs = np.asarray(transitions, float), np.asarray(costs, float)
     _check(chain, level_costs, change_cost)
-    levels = np.arange(len(chain))
-    plan = best_plan(
-        chain / chain.sum(axis=1, keepdims=True),
-        np.broadcast_to(level_costs[:, None], chain.shape),
-        levels,
-        change_cost,
-        home=_home_state(chain),
-    )
-    return Solution(plan.average_cost, np.where(plan.hold, levels[:, None], plan.target))
+    chain = chain / chain.sum(axis=1, keepdims=True)
+    solved = best_plan(Problem.of_levels(chain, level_costs, _home_state(chain)), change_cost)
+    action = np.where(solved.plan.hold, np.arange(len(chain))[:, None], solved.plan.target)
+    return Solution(solved.average_cost, action)
 
 
 def best_plan(
-    transitions: Floats,
-    costs: Floats,
-    floors: Ints,
-    change_cost: float,
-    *,
-    home: int,
-    start: Plan | None = None,
-) -> Plan:
-    """Solve for stage costs `costs[a, s]`, where allocations from `floors[s]` up cover state s.
-
-    Every state must lead to the state `home`. A `start` from a similar problem saves rounds.
-    """
+    problem: Problem, change_cost: float, *, start: Plan | None = None, slack: float = 0.0
+) -> Solved:
+    """Solve it. A `start` from a similar problem saves rounds, as does forgoing gains ≤ `slack`."""
     # The kernels measure values from the last state. The swap is its own inverse.
-    order = np.arange(len(floors))
-    order[[home, -1]] = order[[-1, home]]
-    transitions, floors = transitions[np.ix_(order, order)], floors[order]
-    cheapest, span = float(costs.min()), float(np.ptp(costs)) or 1.0
-    costs = np.ascontiguousarray(costs[:, order] - cheapest) / span
-    price = change_cost / span
-
+    states = np.arange(len(problem.floors))
+    order = states.copy()
+    order[[problem.home, -1]] = order[[-1, problem.home]]
+    cheapest, span = float(problem.costs.min()), float(np.ptp(problem.costs)) or 1.0
+    floors, price = problem.floors[order], change_cost / span
+    model = (
+        problem.transitions[np.ix_(order, order)],
+        (problem.costs.take(order, axis=1) - cheapest) / span,
+        problem.outrun.take(order, axis=1),
+        price,
+    )
     if start is None:
-        hold, target = np.arange(len(costs))[:, None] == floors, floors.copy()
+        hold, target = np.arange(len(problem.costs))[:, None] == floors, floors.copy()
     else:
-        hold, target = np.ascontiguousarray(start.hold[:, order]), start.target[order]
+        hold, target = start.hold.take(order, axis=1), start.target[order]
 
     for _ in range(_MAX_ROUNDS):
-        _, values, horizon = kernels.evaluate(transitions, costs, price, _ESCAPE, hold, target)
-        tolerance = _TOLERANCE + _ROUNDING_PER_STEP * (horizon + price)
+        average, values, horizon = kernels.evaluate(*model, _ESCAPE, hold, target)
+        tolerance = slack / span + _TOLERANCE + _ROUNDING_PER_STEP * (horizon + price)
         if not kernels.improve(values, floors, price, tolerance, hold, target):
-            average, _, _ = kernels.evaluate(transitions, costs, price, _FINAL_ESCAPE, hold, target)
-            return Plan(cheapest + span * average, hold[:, order], target[order])
+            if not slack:
+                average, _, _ = kernels.evaluate(*model, _FINAL_ESCAPE, hold, target)
+            regret = span * (values - values[target, states])
+            plan = Plan(hold[:, order], target[order])
+            return Solved(plan, regret[:, order], cheapest + span * average)
     raise ConvergenceError(f"policy iteration did not settle in {_MAX_ROUNDS} rounds")
 
 

@@ -1,33 +1,76 @@
-"""vVIRU: move the price of a change until changes come at the target rate.
+"""vVIRU, for both targets: move each price until its event comes at the target rate.
 
-    λ = weight · mean demand / target rate
-    log weight += gain · (changed − target rate)        at every step
+    price = weight · swing / target rate
+    log weight += gain · (event − target rate)        at every step
 
-The weight is what the target's changes cost, as a share of what demand costs. It has no unit, so
-one start value and one range suit workloads of any size and any interval.
+The swing is how far demand usually lies below its recent peak, which is about what holding that
+peak would waste. So a weight has no unit, and one start value and one range suit any workload.
 """
 
 import math
 
-from viru.decide.settings import ChangeTarget
+from viru.decide.decision import Prices
+from viru.decide.ladder import replicas_needed
+from viru.decide.ledger import SLACK, WINDOW_DAYS
+from viru.decide.settings import Settings
 
-_START = 0.1
-# Saving under 0.5% of demand is not worth a change. Both ends also keep a long spell of flat or
-# impossible demand from winding the price far away.
-_LOWEST, _HIGHEST = 0.005, 100.0
+_CHANGE_START, _SHORTFALL_START = 0.3, 0.2
+# Shortfall has the higher ceiling, so that capacity wins when the targets cannot both be held.
+_LOWEST, _CHANGE_CEILING, _SHORTFALL_CEILING = 0.02, 20.0, 60.0
+# Overspending by a whole budget multiplies a price by e to this power; one event, by e^0.5 at most.
+_CHANGE_GAIN, _SHORTFALL_GAIN, _MAX_GAIN = 1.5, 0.8, 0.5
+# Below this share of λ, μ no longer affects a plan, and would only have further to climb back.
+_LEAST_SHORTFALL_PRICE = 0.03
+_SWING_DAYS, _STILL_DAYS = 4, 1
+_ROUNDING_WASTE = 0.5
 
 
-class PriceTuner:
-    def __init__(self, target: ChangeTarget) -> None:
-        self._rate = target.rate
-        # Overspending a whole window's count makes λ ten times higher; one change, at most twice.
-        self._gain = min(math.log(10) / target.count, math.log(2))
-        self.weight = _START
+def shortfall_aim(settings: Settings) -> float:
+    """Aim below a target of few events a week, since chance alone could take those 10% over."""
+    weekly = settings.shortfall * settings.steps_per_day * WINDOW_DAYS
+    return settings.shortfall * min(1.0, max(0.4, SLACK - 0.7 / math.sqrt(weekly)))
 
-    def record(self, changed: bool) -> None:
-        moved = self.weight * math.exp(self._gain * (changed - self._rate))
-        self.weight = min(max(moved, _LOWEST), _HIGHEST)
 
-    def price(self, mean_demand: float) -> float:
-        """Return λ in replica-steps."""
-        return self.weight * max(mean_demand, 1.0) / self._rate
+class Tuner:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._change_rate, self._shortfall_rate = settings.change_rate, shortfall_aim(settings)
+        # A budget is the target's own count, but no more than a day's worth.
+        daily = self._change_rate * settings.steps_per_day
+        budget = min(settings.target.count, daily) if settings.target else daily
+        self._change_gain = min(_CHANGE_GAIN / budget, _MAX_GAIN)
+        daily = settings.shortfall * settings.steps_per_day
+        self._shortfall_gain = min(_SHORTFALL_GAIN / daily, _MAX_GAIN)
+
+        self.change_weight, self.shortfall_weight = _CHANGE_START, _SHORTFALL_START
+        self.samples, self.peak, self.swing = 0, 0.0, 0.0
+        self.needed, self.still_for = 0, 0
+
+    @property
+    def prices(self) -> Prices:
+        scale, fixed = self.swing + _ROUNDING_WASTE, self._settings.cost
+        change = self.change_weight * scale / self._change_rate if fixed is None else fixed
+        return Prices(change, self.shortfall_weight * scale / self._shortfall_rate)
+
+    def record_change(self) -> None:
+        self.change_weight = min(self.change_weight * math.exp(self._change_gain), _CHANGE_CEILING)
+
+    def record_step(self, demand: float, *, short: bool) -> None:
+        """Take in a step of known demand, cut off at `max`, beyond which no price can help."""
+        settings = self._settings
+        needed = max(replicas_needed(demand), settings.min_replicas)
+        self.needed, self.still_for = needed, self.still_for + 1 if needed == self.needed else 0
+        self.peak = max(demand, self.peak + (demand - self.peak) / (2 * settings.spell))
+        # Flat or impossible demand says nothing about prices, and must not wind them down.
+        if self.still_for > _STILL_DAYS * settings.steps_per_day:
+            return
+        self.samples += 1
+        memory = max(min(self.samples, _SWING_DAYS * settings.steps_per_day), 1)
+        self.swing += (self.peak - demand - self.swing) / memory
+
+        self.change_weight *= math.exp(-self._change_gain * min(self._change_rate, 1))
+        self.change_weight = max(self.change_weight, _LOWEST)
+        self.shortfall_weight *= math.exp(self._shortfall_gain * (short - self._shortfall_rate))
+        prices = self.prices
+        floor = self.shortfall_weight * _LEAST_SHORTFALL_PRICE * prices.change / prices.shortfall
+        self.shortfall_weight = min(max(self.shortfall_weight, floor, 1e-4), _SHORTFALL_CEILING)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from viru.spec.base import ApiModel
-from viru.spec.units import Duration, Interval, Period, Quantity
+from viru.spec.units import Duration, Interval, Percentage, Period, Quantity
 
 GROUP, VERSION = "viru.dev", "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
@@ -52,6 +52,8 @@ class Replicas(ApiModel):
     """The most replicas, up to 10,000."""
     demand: list[DemandQuery] = Field(min_length=1, max_length=8)
     """Up to 8 measures of demand. The one that needs most replicas counts."""
+    startup: Duration | None = None
+    """How long a new replica takes to serve. Measured from the pods when absent."""
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
@@ -77,6 +79,8 @@ class Changes(ApiModel):
     """The long-run rate of changes to stay within. 24 per 24h, unless cost is set."""
     cost: Duration | None = None
     """A fixed price instead of a target: a change costs as much as one replica idle this long."""
+    limit: Rate | None = None
+    """A hard cap: a change that could wait is not made while any such window is full."""
 
     @model_validator(mode="after")
     def _target_or_cost(self) -> Self:
@@ -91,7 +95,7 @@ class Changes(ApiModel):
 
 
 class PolicySpec(ApiModel):
-    """Which workload to scale, on what demand, and how often it may change."""
+    """Which workload to scale, on what demand, and how often it may change or run short."""
 
     target_ref: TargetRef
     """The workload to scale, in the policy's namespace."""
@@ -99,6 +103,8 @@ class PolicySpec(ApiModel):
     """The bounds on the replica count, and the demand that it must cover."""
     changes: Changes = Field(default_factory=Changes)
     """How often the replica count may change. A scale-up that demand needs is never delayed."""
+    shortfall: Percentage = "0.1%"
+    """The share of time in which demand may exceed what the ready replicas can serve."""
     mode: Literal["Enforce", "Recommend"] = "Enforce"
     """Enforce scales the workload. Recommend decides and reports, but writes no workload."""
     suspend: StrictBool = False

@@ -27,6 +27,8 @@ class Condition(ApiModel):
 class LastDecision(ApiModel):
     time: str = _DATE_TIME
     """When the demand behind the decision was sampled."""
+    replicas: int
+    """The size chosen."""
     reason: str
     """Why this size, as one CamelCase word."""
     message: str
@@ -40,6 +42,15 @@ class ChangeRecord(ApiModel):
     """The target, as changes a day. Absent with a fixed cost."""
     observed_per_day: float
     """Changes a day, over up to 7 days of this operator process."""
+
+
+class ShortfallRecord(ApiModel):
+    cost: str
+    """The price of an interval short (μ), as the time for which one replica would idle."""
+    target: float
+    """The target, from 0 to 1."""
+    observed: float | None = None
+    """From 0 to 1, over up to 7 days of this operator process. Absent if readiness is unknown."""
 
 
 class PolicyStatus(ApiModel):
@@ -57,8 +68,10 @@ class PolicyStatus(ApiModel):
     """The latest decision."""
     changes: ChangeRecord | None = None
     """The price and the rate of changes."""
-    shortfall: float | None = None
-    """The share of intervals, from 0 to 1, in which demand was above the ready replicas."""
+    shortfall: ShortfallRecord | None = None
+    """The price and the share of intervals with demand above the ready replicas."""
+    startup: str | None = None
+    """The start-up delay that is planned for, in whole intervals."""
     conditions: list[Condition] = Field(
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},

@@ -1,4 +1,4 @@
-"""Durations and quantities, spelled the same way in a policy and on the command line.
+"""Durations, quantities and percentages, spelled the same way in a policy and on the command line.
 
 Each type carries its Python check and its CRD schema side by side, so that the API server and
 `viru replay --policy` accept the same text.
@@ -26,6 +26,8 @@ _QUANTITY = (
     r"[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})"
     "([numkMGT]|[KMGT]i)?$"
 )
+_PERCENTAGE = "^([1-9][0-9]?([.][0-9]{1,4})?|0?[.]0{0,3}[1-9][0-9]{0,3})%$"
+_PERCENTAGE_FIX = "must be a percentage above 0 and below 100, such as 1% or 0.1%"
 
 
 def seconds(duration: str) -> float:
@@ -55,9 +57,20 @@ def amount(quantity: object) -> float:
     raise ValueError("must be a positive number or quantity, such as 50, 0.5, 500m or 2Gi")
 
 
-def _duration(condition: str = "", requirement: str = "") -> WithJsonSchema:
-    is_duration = f"type(self) == string && self.matches('{_DURATION}')"
-    rules = [{"rule": is_duration, "message": _DURATION_FIX}]
+def share(percentage: object) -> float:
+    """Return a percentage such as `0.1%` as a fraction."""
+    if not (isinstance(percentage, str) and re.fullmatch(_PERCENTAGE, percentage)):
+        raise ValueError(_PERCENTAGE_FIX)
+    return float(percentage.removesuffix("%")) / 100
+
+
+def _check_percentage(text: object) -> str:
+    share(text)
+    return str(text)
+
+
+def _text(pattern: str, fix: str, condition: str = "", requirement: str = "") -> WithJsonSchema:
+    rules = [{"rule": f"type(self) == string && self.matches('{pattern}')", "message": fix}]
     if condition:
         rules.append({"rule": f"type(self) != string || {condition}", "message": requirement})
     # A bare number is let through to the rule, whose message says to add a unit.
@@ -96,13 +109,18 @@ _QUANTITY_SCHEMA: dict[str, Any] = {
     "allOf": [{"minItems": 1, "minProperties": 1}, {"maxItems": 0, "maxProperties": 0}],
 }
 
-Duration = Annotated[str, PlainValidator(_check_duration), _duration()]
+Duration = Annotated[str, PlainValidator(_check_duration), _text(_DURATION, _DURATION_FIX)]
 Period = Annotated[
-    str, PlainValidator(_check_period), _duration("self.matches('[1-9]')", _POSITIVE)
+    str,
+    PlainValidator(_check_period),
+    _text(_DURATION, _DURATION_FIX, "self.matches('[1-9]')", _POSITIVE),
 ]
 Interval = Annotated[
     str,
     PlainValidator(_check_interval),
-    _duration("self.matches('[1-9]') && !self.contains('ms')", _WHOLE_SECONDS),
+    _text(
+        _DURATION, _DURATION_FIX, "self.matches('[1-9]') && !self.contains('ms')", _WHOLE_SECONDS
+    ),
 ]
 Quantity = Annotated[float, PlainValidator(amount), WithJsonSchema(_QUANTITY_SCHEMA)]
+Percentage = Annotated[str, PlainValidator(_check_percentage), _text(_PERCENTAGE, _PERCENTAGE_FIX)]

@@ -87,7 +87,8 @@ class Excerpt:
         """Aim at a third of the moves. A target of 24 a day would show nothing in a few hours."""
         steps = round(_TARGET_COUNT * 3 * len(self.demand) / max(self.moves, 1))
         target = Rate(count=_TARGET_COUNT, per=format_duration(steps * self.speedup))
-        spec = self.scenario.spec.model_copy(update={"changes": Changes(target=target)})
+        changes = Changes(target=target, limit=self.scenario.spec.changes.limit)
+        spec = self.scenario.spec.model_copy(update={"changes": changes})
         return replace(self, scenario=replace(self.scenario, spec=spec))
 
     def fast_spec(self) -> PolicySpec:
@@ -97,13 +98,23 @@ class Excerpt:
             length = seconds(duration)
             return format_duration(length and max(length / self.speedup, 0.001))
 
+        def quickened(rate: Rate | None) -> Rate | None:
+            return None if rate is None else Rate(count=rate.count, per=shrunk(rate.per))
+
         spec = self.scenario.spec
-        if rate := spec.changes.rate:
-            changes = Changes(target=Rate(count=rate.count, per=shrunk(rate.per)))
-        else:
-            changes = Changes(cost=shrunk(str(spec.changes.cost)))
-        fixed = {"interval": "1s", "history": f"{self.history}s", "mode": "Enforce"}
-        return spec.model_copy(update={**fixed, "changes": changes, "suspend": False})
+        changes = Changes(
+            target=quickened(spec.changes.rate),
+            cost=spec.changes.cost and shrunk(spec.changes.cost),
+            limit=quickened(spec.changes.limit),
+        )
+        replicas = spec.replicas.model_copy(update={"startup": f"{Settings.of(spec).startup}s"})
+        fixed = {
+            "interval": "1s",
+            "history": f"{self.history}s",
+            "mode": "Enforce",
+            "suspend": False,
+        }
+        return spec.model_copy(update={**fixed, "changes": changes, "replicas": replicas})
 
     def offline(self) -> Ints:
         """Return the offline replay's size just before the played steps, then after each one."""

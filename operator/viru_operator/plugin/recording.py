@@ -38,9 +38,10 @@ class Recording:
 
     def scores(self) -> dict[str, Score]:
         excerpt = self.excerpt
-        per_day = Settings.of(excerpt.scenario.spec).steps_per_day
+        settings = Settings.of(excerpt.scenario.spec)
+        per_day = settings.steps_per_day
         ready = np.minimum(self.ready, self.requested)
         return {"viru": score(excerpt.demand, self.requested, ready, per_day)} | {
-            name: score(excerpt.demand, run, ready_after(run, 1), per_day)
+            name: score(excerpt.demand, run, ready_after(run, settings.startup), per_day)
             for name, run in excerpt.references().items()
         }

@@ -25,6 +25,8 @@ _MIN_STEPS, _MAX_STEPS = 10, 2000
 # More pods than this are no experiment on a shared cluster, and cannot start in a second.
 _MAX_PODS = 200
 _STEPS_TO_FIRST_STATUS = 15
+# A policy's default of 0.1% cannot be told from zero in 150 steps.
+_SHORTFALL = "5%"
 
 
 def register(commands: "options.Commands") -> None:
@@ -36,7 +38,11 @@ def register(commands: "options.Commands") -> None:
         "--kubeconfig", metavar="FILE", help="(default: KUBECONFIG, as for kubectl)"
     )
     parser.add_argument("--image", help="the viru image for the pods (default: the operator's)")
-    options.add_policy_flags(parser, default_changes="a third as many as the played demand makes")
+    options.add_policy_flags(
+        parser,
+        default_changes="a third as many as the played demand makes",
+        default_shortfall=_SHORTFALL,
+    )
     parser.add_argument(
         "--steps", type=int, default=150, metavar="N", help="how many steps to play (default: 150)"
     )
@@ -74,6 +80,8 @@ def run(args: argparse.Namespace) -> int:
 def load_excerpt(args: argparse.Namespace) -> Excerpt:
     if not _MIN_STEPS <= args.steps <= _MAX_STEPS:
         raise InputError(f"--steps must be from {_MIN_STEPS} to {_MAX_STEPS}")
+    if not args.policy:
+        args.shortfall = args.shortfall or _SHORTFALL
     scenario = options.load_scenario(args, ceiling=_MAX_PODS)
     if (most := scenario.spec.replicas.max) > _MAX_PODS:
         raise InputError(f"this could start {most} pods; give a --max of at most {_MAX_PODS}")

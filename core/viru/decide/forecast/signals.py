@@ -1,0 +1,115 @@
+"""What a forecast is made from: trend, recent peaks, roughness, and this time on earlier days."""
+
+import math
+
+import numpy as np
+
+from viru.decide.arrays import Floats
+from viru.decide.jit import compiled
+from viru.decide.settings import Settings
+
+_SPEEDS = 5
+# A constant; an average and a peak at each speed; two measures of roughness; eight of the seasons.
+COUNT = 1 + 2 * _SPEEDS + 2 + 8
+TREND = slice(1, 1 + 2 * _SPEEDS)
+_ROUGHNESS, _SEASONS = 1 + 2 * _SPEEDS, 3 + 2 * _SPEEDS
+
+_SLOTS_A_DAY, _DAYS, _HOURS = 288, 7, 4
+_DAILY_FADE = 0.8
+
+
+def forget(ring: Floats, last: int, now: int) -> None:
+    """Mark the places of a ring after `last`, up to and including `now`, as unknown."""
+    for place in range(max(last + 1, now + 1 - len(ring)), now + 1):
+        ring[place % len(ring)] = np.nan
+
+
+class Signals:
+    def __init__(self, settings: Settings) -> None:
+        spell, day = settings.spell, settings.steps_per_day
+        self._memories = np.array([2, spell / 8 + 2, spell / 2 + 2, 2 * spell, 8 * spell], float)
+        self._day, self._slot = float(day), max(int(day // _SLOTS_A_DAY), 1)
+        self._soon, self._later = settings.lead - 1 + self._slot, max(int(spell / 2), 1)
+        self.samples, self.last_slot, self.last_level = 0, -1, 0.0
+        self.trackers = np.zeros((3, _SPEEDS))
+        self.slots = np.full((math.ceil(_DAYS * day / self._slot) + 2, 2), np.nan)
+        """A week of the highest level in each slot, and of the average that led up to it."""
+
+    def update(self, step: int, level: float) -> Floats:
+        """Take in a sample, and return the signals, most of them as distances from its level."""
+        self.samples += 1
+        jump = abs(level - self.last_level) if self.samples > 1 else 0.0
+        signals = np.zeros(COUNT)
+        _track(self.trackers, self._memories, self.samples, level, jump, signals)
+
+        slot = step // self._slot
+        forget(self.slots, self.last_slot, slot)
+        self.last_slot, self.last_level = slot, level
+        _recall(
+            self.slots, self._slot, step, self._day, self._soon, self._later,
+            level, self.trackers[0, 1], signals[_SEASONS:],
+        )  # fmt: skip
+        return signals
+
+
+@compiled
+def _track(
+    trackers: Floats, memories: Floats, samples: int, level: float, jump: float, signals: Floats
+) -> None:
+    averages, peaks, roughness = trackers[0], trackers[1], trackers[2]
+    signals[0] = 1.0
+    for i in range(_SPEEDS):
+        pace = 1 / min(memories[i], samples)
+        averages[i] += pace * (level - averages[i])
+        peaks[i] = max(level, peaks[i] + pace * (level - peaks[i]))
+        roughness[i] += (jump - roughness[i]) / memories[i]
+        signals[1 + i], signals[1 + _SPEEDS + i] = averages[i] - level, peaks[i] - level
+    signals[_ROUGHNESS], signals[_ROUGHNESS + 1] = roughness[1], roughness[3]
+
+
+@compiled
+def _rise(slots: Floats, width: int, now: int, ago: int, ahead: int) -> tuple[float, float]:
+    """Return the peak of the steps that followed an earlier moment, and the average before it."""
+    then, peak = now - ago, -np.inf
+    if then < 0 or ago <= ahead:
+        return np.nan, np.nan
+    for slot in range((then + 1) // width, (then + ahead) // width + 1):
+        if slots[slot % len(slots), 0] > peak:
+            peak = slots[slot % len(slots), 0]
+    return peak, slots[(then // width) % len(slots), 1]
+
+
+@compiled
+def _recall(
+    slots: Floats, width: int, step: int, day: float, soon: int, later: int,
+    level: float, average: float, signals: Floats,
+) -> None:  # fmt: skip
+    here = slots[(step // width) % len(slots)]
+    if np.isnan(here[0]):
+        here[0], here[1] = level, average
+    here[0] = max(here[0], level)
+
+    total = later_peak = soon_peak = before = 0.0
+    highest = -np.inf
+    for days in range(1, _DAYS + 1):
+        peak, led_up = _rise(slots, width, step, round(days * day), later)
+        early_peak, _ = _rise(slots, width, step, round(days * day), soon + width)
+        if np.isfinite(peak + early_peak + led_up):
+            weight = _DAILY_FADE**days
+            total, highest = total + weight, max(highest, peak)
+            later_peak += weight * peak
+            soon_peak += weight * early_peak
+            before += weight * led_up
+            if days == _DAYS:  # how this weekday differs from the others
+                signals[5] = peak - led_up - (later_peak - before) / total
+    if total:
+        signals[0], signals[1] = (later_peak - before) / total, later_peak / total - level
+        signals[2], signals[3], signals[4] = (soon_peak - before) / total, highest - level, 1.0
+
+    total = soon_peak = before = 0.0
+    for hours in range(1, _HOURS + 1):
+        peak, led_up = _rise(slots, width, step, round(hours * day / 24), soon)
+        if np.isfinite(peak + led_up):
+            total, soon_peak, before = total + 1, soon_peak + peak, before + led_up
+    if total:
+        signals[6], signals[7] = (soon_peak - before) / total, soon_peak / total - level
