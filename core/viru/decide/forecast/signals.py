@@ -68,15 +68,37 @@ def _track(
 
 
 @compiled
-def _rise(slots: Floats, width: int, now: int, ago: int, ahead: int) -> tuple[float, float]:
-    """Return the peak of the steps that followed an earlier moment, and the average before it."""
-    then, peak = now - ago, -np.inf
-    if then < 0 or ago <= ahead:
-        return np.nan, np.nan
-    for slot in range((then + 1) // width, (then + ahead) // width + 1):
-        if slots[slot % len(slots), 0] > peak:
-            peak = slots[slot % len(slots), 0]
-    return peak, slots[(then // width) % len(slots), 1]
+def _looking_back(
+    slots: Floats, width: int, now: int, period: float, periods: int, ahead: int
+) -> tuple[Floats, Floats]:
+    """Return, for each earlier period, the peak that followed this moment and the average before.
+
+    What happened only once is no pattern, so the highest peak is cut down to the second highest.
+    """
+    peaks, before = np.full(periods, -np.inf), np.zeros(periods)
+    highest = second = -np.inf
+    for i in range(periods):
+        ago = round((i + 1) * period)
+        then = now - ago
+        if then < 0 or ago <= ahead or np.isnan(slots[(then // width) % len(slots), 1]):
+            continue
+        before[i] = slots[(then // width) % len(slots), 1]
+        for slot in range((then + 1) // width, (then + ahead) // width + 1):
+            if slots[slot % len(slots), 0] > peaks[i]:
+                peaks[i] = slots[slot % len(slots), 0]
+        second, highest = max(second, min(highest, peaks[i])), max(highest, peaks[i])
+    return np.minimum(peaks, second if np.isfinite(second) else highest), before
+
+
+@compiled
+def _mean(peaks: Floats, values: Floats, fade: float) -> float:
+    """Return the mean over the periods that have a peak, with older ones fading."""
+    total = weights = 0.0
+    for i in range(len(peaks)):
+        if np.isfinite(peaks[i]):
+            total += fade**i * values[i]
+            weights += fade**i
+    return total / weights if weights else 0.0
 
 
 @compiled
@@ -89,27 +111,14 @@ def _recall(
         here[0], here[1] = level, average
     here[0] = max(here[0], level)
 
-    total = later_peak = soon_peak = before = 0.0
-    highest = -np.inf
-    for days in range(1, _DAYS + 1):
-        peak, led_up = _rise(slots, width, step, round(days * day), later)
-        early_peak, _ = _rise(slots, width, step, round(days * day), soon + width)
-        if np.isfinite(peak + early_peak + led_up):
-            weight = _DAILY_FADE**days
-            total, highest = total + weight, max(highest, peak)
-            later_peak += weight * peak
-            soon_peak += weight * early_peak
-            before += weight * led_up
-            if days == _DAYS:  # how this weekday differs from the others
-                signals[5] = peak - led_up - (later_peak - before) / total
-    if total:
-        signals[0], signals[1] = (later_peak - before) / total, later_peak / total - level
-        signals[2], signals[3], signals[4] = (soon_peak - before) / total, highest - level, 1.0
-
-    total = soon_peak = before = 0.0
-    for hours in range(1, _HOURS + 1):
-        peak, led_up = _rise(slots, width, step, round(hours * day / 24), soon)
-        if np.isfinite(peak + led_up):
-            total, soon_peak, before = total + 1, soon_peak + peak, before + led_up
-    if total:
-        signals[6], signals[7] = (soon_peak - before) / total, soon_peak / total - level
+    peaks, before = _looking_back(slots, width, step, day, _DAYS, later)
+    if np.isfinite(peaks.max()):
+        signals[0] = _mean(peaks, peaks - before, _DAILY_FADE)
+        signals[1] = _mean(peaks, peaks, _DAILY_FADE) - level
+        signals[2], signals[3] = peaks.max() - level, 1.0
+    if np.isfinite(peaks[-1]):  # how this weekday differs from the others
+        signals[4] = peaks[-1] - before[-1] - signals[0]
+    peaks, before = _looking_back(slots, width, step, day, _DAYS, soon + width)
+    signals[5] = _mean(peaks, peaks - before, _DAILY_FADE)
+    peaks, before = _looking_back(slots, width, step, day / 24, _HOURS, soon)
+    signals[6], signals[7] = _mean(peaks, peaks - before, 1.0), _mean(peaks, peaks - level, 1.0)
