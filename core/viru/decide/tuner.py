@@ -17,8 +17,8 @@ from viru.decide.settings import Settings
 _CHANGE_START, _SHORTFALL_START = 0.3, 0.2
 # Shortfall has the higher ceiling, so that capacity wins when the targets cannot both be held.
 _LOWEST, _CHANGE_CEILING, _SHORTFALL_CEILING = 0.02, 20.0, 60.0
-# Overspending by a whole budget multiplies a price by e to this power; one event, by e^0.5 at most.
-_CHANGE_GAIN, _SHORTFALL_GAIN, _MAX_GAIN = 1.5, 0.8, 0.5
+# Overspending by a whole budget multiplies a price by e to this power; one event, by half at most.
+_CHANGE_GAIN, _SHORTFALL_GAIN, _MAX_GAIN = 1.5, 0.8, 0.4
 # Below this share of λ, μ no longer affects a plan, and would only have further to climb back.
 _LEAST_SHORTFALL_PRICE = 0.03
 _SWING_DAYS, _STILL_DAYS = 4, 1
@@ -60,7 +60,9 @@ class Tuner:
         settings = self._settings
         needed = max(replicas_needed(demand), settings.min_replicas)
         self.needed, self.still_for = needed, self.still_for + 1 if needed == self.needed else 0
-        self.peak = max(demand, self.peak + (demand - self.peak) / (2 * settings.spell))
+        # The peak fades by ratios, so a tall spike does not dominate the swing for days.
+        fade = ((1 + demand) / (1 + self.peak)) ** (0.5 / settings.spell)
+        self.peak = max(demand, (1 + self.peak) * fade - 1)
         # Flat or impossible demand says nothing about prices, and must not wind them down.
         if self.still_for > _STILL_DAYS * settings.steps_per_day:
             return
