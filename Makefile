@@ -4,7 +4,7 @@ READY := .venv/ready
 TRACES := "$${VIRU_TRACES:-traces}"
 TESTBED := PYTHONPATH=hack $(BIN)/python -m testbed
 
-.PHONY: help demo test lint generate cluster e2e-kind image-check pin clean
+.PHONY: help demo test bench lint generate cluster e2e-kind image-check pin clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -14,6 +14,10 @@ demo: $(READY) ## Scale a Deployment on a throwaway local cluster; TRACE=file.cs
 
 test: $(READY) ## Run every test, on a real control plane where it matters
 	$(BIN)/pytest
+
+bench: $(READY) ## Time the solver against value iteration, and a 14-day replay
+	$(BIN)/python benchmarks/backtest.py
+	$(BIN)/python benchmarks/solver.py
 
 lint: $(READY) ## Check style, types, import layers, the workflow and generated files
 	$(BIN)/ruff check

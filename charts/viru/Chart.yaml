@@ -1,6 +1,6 @@
 apiVersion: v2
 name: viru
-description: A Kubernetes autoscaler that holds a change rate with the least idle capacity
+description: A Kubernetes autoscaler that holds change and shortfall targets with the least waste
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -84,8 +84,8 @@ class Excerpt:
         return int(np.count_nonzero(np.diff(self.references()["follow"])))
 
     def with_fitting_target(self) -> Self:
-        """Aim at a third of the moves. A target of 24 a day would show nothing in a few hours."""
-        steps = round(_TARGET_COUNT * 3 * len(self.demand) / max(self.moves, 1))
+        """Aim at a quarter of the moves. A target of 24 a day would show nothing in a few hours."""
+        steps = round(_TARGET_COUNT * 4 * len(self.demand) / max(self.moves, 1))
         target = Rate(count=_TARGET_COUNT, per=format_duration(steps * self.speedup))
         changes = Changes(target=target, limit=self.scenario.spec.changes.limit)
         spec = self.scenario.spec.model_copy(update={"changes": changes})

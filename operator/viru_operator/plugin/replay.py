@@ -40,7 +40,7 @@ def register(commands: "options.Commands") -> None:
     parser.add_argument("--image", help="the viru image for the pods (default: the operator's)")
     options.add_policy_flags(
         parser,
-        default_changes="a third as many as the played demand makes",
+        default_changes="a quarter as many as the played demand makes",
         default_shortfall=_SHORTFALL,
     )
     parser.add_argument(
