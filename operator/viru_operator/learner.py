@@ -53,8 +53,16 @@ class HistoryReader:
 
 
 class Learner:
-    def __init__(self, spec: PolicySpec, settings: Settings, earlier: "Learner | None") -> None:
-        self._spec = spec
+    def __init__(
+        self,
+        spec: PolicySpec,
+        settings: Settings,
+        earlier: "Learner | None",
+        *,
+        resumed: bool = False,
+    ) -> None:
+        """`resumed` means that another process has been running this policy."""
+        self._spec, self._resumed = spec, resumed
         self.controller = Controller(settings)
         if earlier:
             earlier.close()
@@ -87,7 +95,9 @@ class Learner:
         warmed = job.result()
         for seen in meanwhile:
             warmed.rehearse(seen.step, seen.demand, partial=seen.partial)
-        warmed.take_over_from(self.controller)
+        # After a restart, the rehearsed changes are the best guess at those really made.
+        if not self._resumed:
+            warmed.take_over_from(self.controller)
         self.controller, self._history_due = warmed, None
 
     def decide(self, seen: Observation) -> Decision:

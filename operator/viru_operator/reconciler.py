@@ -114,7 +114,8 @@ class Reconciler:
             measured = self._startup.steps(self._kube, policy.namespace, workload, time, interval)
         settings = Settings.of(spec, policy.speedup(), measured)
         if self._learner is None or not self._learner.suits(spec, settings):
-            self._learner = Learner(spec, settings, self._learner)
+            resumed = self._learner is None and self._status.last_decision is not None
+            self._learner = Learner(spec, settings, self._learner, resumed=resumed)
         return self._learner
 
     def _chose_zero(self) -> bool:

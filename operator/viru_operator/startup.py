@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,8 +16,8 @@ _MAX_PODS, _PERCENTILE = 50, 75
 # A pod that took longer than this most likely turned Ready again after a failed probe.
 _LONGEST = 1800
 _REMEASURE_SECONDS, _RETRY_SECONDS = 1800, 60
-# A new figure means relearning, so the old one stands until it is clearly wrong.
-_STICKINESS = 1.25
+# A new figure means relearning, so the slowest of a day's measurements stands.
+_KEPT = 48
 
 
 def time_to_ready(pods: Iterable[Json]) -> float | None:
@@ -35,7 +36,8 @@ def time_to_ready(pods: Iterable[Json]) -> float | None:
 
 class StartupMeter:
     def __init__(self) -> None:
-        self._seconds, self._due = 0.0, 0
+        self._measured: deque[float] = deque(maxlen=_KEPT)
+        self._due = 0
 
     def steps(
         self, kube: Kube, namespace: str, workload: Workload, time: int, interval: int
@@ -44,10 +46,9 @@ class StartupMeter:
         if time >= self._due:
             measured = self._measure(kube, namespace, workload)
             self._due = time + (_RETRY_SECONDS if measured is None else _REMEASURE_SECONDS)
-            known = self._seconds
-            if measured is not None and not known / _STICKINESS <= measured <= known * _STICKINESS:
-                self._seconds = measured
-        return max(math.ceil(self._seconds / interval), 1)
+            if measured is not None:
+                self._measured.append(measured)
+        return max(math.ceil(max(self._measured, default=0) / interval), 1)
 
     def _measure(self, kube: Kube, namespace: str, workload: Workload) -> float | None:
         try:

@@ -5,7 +5,7 @@ import pytest
 
 import viru
 from support import DAILY, DAY, changes_in, settings, wandering
-from viru.decide import snapshot
+from viru.decide import snapshot, solver
 from viru.decide.controller import Controller
 from viru.decide.decision import Decision, Observation, Reason
 from viru.decide.ladder import MAX_LEVELS, Ladder
@@ -41,7 +41,10 @@ def odd_case(seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_allocation_covers_demand_within_the_bounds(seed):
     demand, policy = odd_case(seed)
-    allocations = simulate(demand, policy)
+    controller = Controller(policy)
+    decisions = [controller.rehearse(step, value) for step, value in enumerate(demand)]
+    assert Reason.NoPlan not in {decision.reason for decision in decisions}
+    allocations = np.array([decision.replicas for decision in decisions])
     least = np.nan_to_num(demand).clip(policy.min_replicas, policy.max_replicas)
     assert (allocations >= least).all()
     assert allocations.max() <= policy.max_replicas
@@ -99,7 +102,7 @@ def test_a_change_to_the_saved_fields_comes_with_a_new_format():
     controllers = (Controller(settings(startup=startup)) for startup in (0, 1))
     names = {path for controller in controllers for path, _, _ in snapshot.fields(controller)}
     digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:12]
-    assert (snapshot.FORMAT, digest) == (1, "74b1d6d73805")
+    assert (snapshot.FORMAT, digest) == (1, "3cb8d7e5caf2")
 
 
 def test_with_a_fixed_cost_and_no_startup_it_learns_the_optimum_of_the_true_chain():
@@ -169,6 +172,14 @@ def test_the_two_sides_of_a_gap_are_not_learned_as_a_move():
 )
 def test_guards(fewest, seen, expected):
     assert trained(min_replicas=fewest).decide(seen) == expected
+
+
+@both_planners
+def test_demand_is_covered_even_when_the_solver_fails(monkeypatch, startup):
+    monkeypatch.setattr(solver, "_MAX_ROUNDS", 0)
+    controller = Controller(settings(startup=startup))
+    assert controller.decide(Observation(0, 30, 12)) == Decision(30, Reason.DemandRose)
+    assert controller.decide(Observation(1, 5, 30)) == Decision(30, Reason.NoPlan)
 
 
 def test_a_change_that_was_never_applied_does_not_raise_the_price():

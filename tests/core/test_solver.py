@@ -108,7 +108,7 @@ def test_costs_by_state_and_forced_changes_agree_with_value_iteration(seed):
         values = costs + (outrun * changing + (1 - outrun) * np.minimum(values, changing)) @ chain.T
         values -= (average := values[0, 0])
 
-    solved = solver.best_plan(solver.Problem(chain, costs, outrun, np.zeros(5, int), home=2), price)
+    solved = solver.best_plan(solver.Problem(chain, costs, outrun, np.zeros(5, int)), price)
 
     assert solved.average_cost == pytest.approx(average)
     assert solved.regret == pytest.approx(values - values.min(axis=0), abs=1e-5)
@@ -144,6 +144,11 @@ def test_a_chain_that_hardly_ever_reaches_its_top_levels():
 def test_a_malformed_problem_is_refused(transitions, costs, change_cost, cause):
     with pytest.raises(ValueError, match=cause):
         viru.solve(transitions, costs, change_cost)
+
+
+def test_a_problem_that_rounding_would_decide_is_an_error():
+    with pytest.raises(solver.ConvergenceError, match="steps to reach"):
+        viru.solve([[1 - 1e-14, 1e-14], [1e-14, 1 - 1e-14]], [1, 2], 1)
 
 
 def test_running_out_of_rounds_is_an_error(monkeypatch):

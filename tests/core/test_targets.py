@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support import DAY, changes_in, settings, wandering
+from viru.decide.controller import Controller
 from viru.decide.settings import Budget
 from viru.replay.scenario import simulate
 from viru.replay.score import ready_after, score
@@ -47,15 +48,61 @@ def test_it_scales_up_ahead_of_a_daily_surge_and_down_after_it(startup):
     assert (last_days[:, [7 * 12, 19 * 12]] <= 14).all()
 
 
-@pytest.mark.parametrize("level", [12.3, 500], ids=["flat", "impossible"])
-def test_a_day_after_a_week_of_useless_demand_it_is_back_to_normal(level):
-    usual = wandering(2, 12 * DAY)
-    upset = np.concatenate([usual[: 5 * DAY], np.full(7 * DAY, level), usual[5 * DAY : 9 * DAY]])
-    after = scored(upset, settings(), since=-3 * DAY)
-    normal = scored(usual[: 9 * DAY], settings(), since=-3 * DAY)
-    assert after.changes_per_day <= 24 * 1.2
-    assert after.shortfall <= 0.015
-    assert after.waste <= 1.2 * normal.waste
+def daily_cycle(days, steps_per_day=DAY):
+    return 14 + 8 * np.sin(np.arange(days * steps_per_day) * 2 * np.pi / steps_per_day)
+
+
+def second_day_after(upset):
+    usual = noisy(2, daily_cycle(7))
+    demand = np.concatenate([usual[: 5 * DAY], upset, usual[5 * DAY :]])
+    return scored(demand, settings(max_replicas=120), since=-DAY)
+
+
+@pytest.mark.parametrize("level", [12.3, 500], ids=["flat", "above max"])
+def test_a_day_after_a_week_of_flat_or_impossible_demand_it_is_back_to_normal(level):
+    after, normal = second_day_after(np.full(7 * DAY, level)), second_day_after([])
+    assert after.changes <= 1.5 * normal.changes
+    assert after.shortfall <= 0.02
+    assert after.waste <= 1.25 * normal.waste
+
+
+@pytest.mark.parametrize("level", [12.3, 500], ids=["flat", "above max"])
+def test_prices_stand_still_while_there_is_nothing_to_gain(level):
+    controller, prices = Controller(settings()), []
+    for step, demand in enumerate([*wandering(2, 3 * DAY), *[level] * 7 * DAY]):
+        controller.rehearse(step, demand)
+        prices.append(controller.tuner.prices)
+    assert prices[-1] == prices[-4 * DAY]
+
+
+def test_a_day_after_a_week_of_wild_spikes_most_of_the_cover_for_them_is_gone():
+    spikes = np.where(np.random.default_rng(0).random(7 * DAY) < 0.05, 60.0, 8.0)
+    assert second_day_after(spikes).waste < 0.35
+
+
+def test_a_bursty_workload_that_falls_idle_is_released_within_days():
+    bursts = np.where(np.random.default_rng(0).random(5 * DAY) < 0.05, 60.0, 0.0)
+    policy = settings(min_replicas=0, max_replicas=120, shortfall=0.001)
+    assert simulate(np.append(bursts, np.zeros(4 * DAY)), policy)[-DAY:].max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("demand", "steps_per_day", "waste"),
+    [
+        (daily_cycle(4, 1440), 1440, 0.12),
+        (np.geomspace(5, 100, 5 * DAY), DAY, 0.09),
+        (np.linspace(9000, 1, 10 * DAY), DAY, 0.09),
+    ],
+    ids=["cycle", "growth", "decline"],
+)
+def test_smooth_demand_that_never_returns_to_its_past_is_followed_closely(
+    demand, steps_per_day, waste
+):
+    target = Budget(24, steps_per_day)
+    policy = settings(
+        max_replicas=10_000, steps_per_day=steps_per_day, target=target, shortfall=0.001
+    )
+    assert scored(demand, policy, since=steps_per_day).waste < waste
 
 
 def test_it_follows_a_workload_that_has_calmed_down():

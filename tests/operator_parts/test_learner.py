@@ -5,11 +5,12 @@ import pytest
 from support import settings, spec_with
 from viru.decide.controller import Controller
 from viru.decide.decision import Decision, Observation, Reason
+from viru.decide.settings import Budget
 from viru.demand.prometheus import DemandError
 from viru.spec.policy import PolicySpec
 from viru_operator.kube import format_time
 from viru_operator.learner import Learner
-from viru_operator.startup import time_to_ready
+from viru_operator.startup import StartupMeter, time_to_ready
 
 EXACT = settings(cost=0.0, startup=0)
 
@@ -50,6 +51,26 @@ def test_without_history_it_goes_on_from_live_demand_and_tries_again_later(waiti
     for time, tries in ((1002, 1), (2000, 2)):
         learner.catch_up(history, time, query_works=True)
         assert (learner.decide(Observation(time, 5, 30)).replicas, len(history.jobs)) == (5, tries)
+
+
+@pytest.mark.parametrize(("resumed", "replicas"), [(False, 5), (True, 30)])
+def test_rehearsed_changes_spend_the_limit_only_after_a_restart(resumed, replicas):
+    limited, history = settings(cost=0.0, startup=0, limit=Budget(2, 100)), SlowHistory()
+    learner = Learner(PolicySpec.model_validate(spec_with()), limited, None, resumed=resumed)
+    learner.catch_up(history, 1000, query_works=True)
+    history.jobs[0].set_result(warmed := Controller(limited))
+    for step, demand in enumerate([3, 6, 9, 9]):
+        warmed.rehearse(step, demand)
+    learner.catch_up(history, 1000, query_works=True)
+    assert learner.decide(Observation(4, 5, 30)).replicas == replicas
+
+
+def test_startup_rises_at_once_and_falls_only_after_a_day(monkeypatch):
+    measurements = iter([None, 50, 65, *[50] * 48])
+    monkeypatch.setattr(StartupMeter, "_measure", lambda *_: next(measurements))
+    meter = StartupMeter()
+    steps = [meter.steps(None, "", None, 1800 * turn, interval=60) for turn in range(51)]
+    assert steps == [1, 1, *[2] * 48, 1]
 
 
 def pod(delay, ready="True", restarts=0):

@@ -47,7 +47,7 @@ class ChainPlanner:
 
     def _solve(self, price: float) -> None:
         costs = np.array(self._ladder.rungs, float)
-        problem = Problem.of_levels(self._transitions(), costs, int(self.visits.argmax()))
+        problem = Problem.of_levels(self._transitions(), costs)
         plan = best_plan(problem, price, start=Plan(self.hold, self.target)).plan
         self.hold, self.target = plan.hold, plan.target
         self.solved_price, self.solved_visits, self.age = price, self.visits.copy(), 0

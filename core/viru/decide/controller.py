@@ -3,10 +3,11 @@
 import math
 
 from viru.decide.chain import ChainPlanner
-from viru.decide.decision import Decision, Observation, Reason
+from viru.decide.decision import Advice, Decision, Observation, Reason
 from viru.decide.forecast.planner import ForecastPlanner
 from viru.decide.ladder import replicas_needed
 from viru.decide.settings import Settings
+from viru.decide.solver import ConvergenceError
 from viru.decide.tuner import Tuner
 
 # Enough for a limit that is added or raised later to start from the truth.
@@ -56,8 +57,10 @@ class Controller:
         """Count the changes that were really made, instead of rehearsed ones, against the limit."""
         pending = [earlier.last_step] if earlier.last_was_change else []
         ratio = self.settings.steps_per_day / earlier.settings.steps_per_day
-        if made := [math.ceil(step * ratio) for step in earlier.change_steps + pending]:
-            self.change_steps, self.last_was_change = made, False
+        if self.last_was_change:
+            self.tuner.record_change()
+        self.change_steps = [math.ceil(step * ratio) for step in earlier.change_steps + pending]
+        self.last_was_change = False
 
     def ready(self, current: int) -> int:
         """Return the replicas that serve now, if each took exactly the start-up delay."""
@@ -74,7 +77,7 @@ class Controller:
     def _learn(self, seen: Observation, demand: float) -> None:
         self.planner.observe(seen.step, demand)
         # Not the real ready count: pods that never start would drive μ, and the size, ever up.
-        self.tuner.record_step(demand, short=replicas_needed(demand) > self.ready(seen.current))
+        self.tuner.record_step(demand, seen.current, self.ready(seen.current))
 
     def _bounded(self, replicas: int) -> int:
         return min(max(replicas, self.settings.min_replicas), self.settings.max_replicas)
@@ -96,7 +99,10 @@ class Controller:
 
     def _by_plan(self, seen: Observation, needed: int) -> Decision:
         current = seen.current
-        advice = self.planner.advise(current, self.tuner.prices)
+        try:
+            advice, held = self.planner.advise(current, self.tuner.prices), Reason.DemandCovered
+        except ConvergenceError:
+            advice, held = Advice(hold=True, target=current), Reason.NoPlan
         target = self._bounded(max(advice.target, needed))
         if needed > self.settings.max_replicas:
             return Decision(target, Reason.AtMaximum)
@@ -105,7 +111,7 @@ class Controller:
         if current < needed:
             return Decision(target, Reason.DemandRose)
         if advice.hold or target == current:
-            return Decision(current, Reason.DemandCovered)
+            return Decision(current, held)
         if self._limit_spent(seen.step):
             return Decision(current, Reason.ChangeLimited)
         return Decision(target, Reason.RiseExpected if target > current else Reason.DemandFell)

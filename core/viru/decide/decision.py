@@ -45,6 +45,7 @@ class Reason(Enum):
     RiseExpected = "demand is likely to rise"
     DemandFell = "idle replicas would cost more than a change"
     ChangeLimited = "a change would pay, but changes.limit is spent"
+    NoPlan = "the solver did not settle, so the size is not lowered"
     OutOfBounds = "the size was outside min and max"
     AtMaximum = "demand needs more than max"
     DemandUnknown = "demand is unknown, so the size is held"

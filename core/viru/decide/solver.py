@@ -28,30 +28,29 @@ from viru.decide.arrays import Bools, Floats, Ints
 _ESCAPE, _FINAL_ESCAPE = 1e-9, 1e-30
 # A gain below the rounding error of a value is no gain. That error grows with each step summed.
 _TOLERANCE, _ROUNDING_PER_STEP = 1e-10, 2e-15
-_MAX_ROUNDS = 500
+_MAX_ROUNDING, _MAX_ROUNDS = 1e-3, 500
 
 
 class ConvergenceError(RuntimeError):
-    """Policy iteration did not settle."""
+    """Policy iteration did not settle, or rounding would hide whether it had."""
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     transitions: Floats
+    """P, with a single closed class."""
     costs: Floats
     """c[a, s]."""
     outrun: Floats
     """r[a, s]."""
     floors: Ints
     """The lowest allocation that may be chosen in each state."""
-    home: int
-    """A much-visited state that every state leads to."""
 
     @classmethod
-    def of_levels(cls, transitions: Floats, level_costs: Floats, home: int) -> Self:
+    def of_levels(cls, transitions: Floats, level_costs: Floats) -> Self:
         """Return the paper's problem, in which states and allocations are the same levels."""
         costs = np.broadcast_to(level_costs[:, None], transitions.shape)
-        return cls(transitions, costs, np.zeros(costs.shape), np.arange(len(costs)), home)
+        return cls(transitions, costs, np.zeros(costs.shape), np.arange(len(costs)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,8 @@ def solve(transitions: ArrayLike, costs: ArrayLike, change_cost: float) -> Solut
     chain, level_costs = np.asarray(transitions, float), np.asarray(costs, float)
     _check(chain, level_costs, change_cost)
     chain = chain / chain.sum(axis=1, keepdims=True)
-    solved = best_plan(Problem.of_levels(chain, level_costs, _home_state(chain)), change_cost)
+    _check_single_class(chain)
+    solved = best_plan(Problem.of_levels(chain, level_costs), change_cost)
     action = np.where(solved.plan.hold, np.arange(len(chain))[:, None], solved.plan.target)
     return Solution(solved.average_cost, action)
 
@@ -102,8 +102,8 @@ def best_plan(
     """Solve it. A `start` from a similar problem saves rounds, as does forgoing gains ≤ `slack`."""
     # The kernels measure values from the last state. The swap is its own inverse.
     states = np.arange(len(problem.floors))
-    order = states.copy()
-    order[[problem.home, -1]] = order[[-1, problem.home]]
+    order, home = states.copy(), _busiest_state(problem.transitions)
+    order[[home, -1]] = order[[-1, home]]
     cheapest, span = float(problem.costs.min()), float(np.ptp(problem.costs)) or 1.0
     floors, price = problem.floors[order], change_cost / span
     model = (
@@ -119,8 +119,10 @@ def best_plan(
 
     for _ in range(_MAX_ROUNDS):
         average, values, horizon = kernels.evaluate(*model, _ESCAPE, hold, target)
-        tolerance = slack / span + _TOLERANCE + _ROUNDING_PER_STEP * (horizon + price)
-        if not kernels.improve(values, floors, price, tolerance, hold, target):
+        rounding = _TOLERANCE + _ROUNDING_PER_STEP * (horizon + price)
+        if not kernels.improve(values, floors, price, slack / span + rounding, hold, target):
+            if not rounding < _MAX_ROUNDING * (1 + price):
+                raise ConvergenceError(f"some states take {horizon:.0e} steps to reach the others")
             if not slack:
                 average, _, _ = kernels.evaluate(*model, _FINAL_ESCAPE, hold, target)
             regret = span * (values - values[target, states])
@@ -143,20 +145,22 @@ def _check(chain: Floats, costs: Floats, change_cost: float) -> None:
         raise ValueError(f"change_cost must be finite and not negative, not {change_cost}")
 
 
-def _home_state(chain: Floats) -> int:
-    """Return a much-visited state that every state leads to."""
+def _check_single_class(chain: Floats) -> None:
     reach = (chain > 0) + np.eye(len(chain))
     for _ in range(len(chain).bit_length()):
         reach = np.sign(reach @ reach)
-    if not (shared := reach.all(axis=0)).any():
+    if not reach.all(axis=0).any():
         recurrent = np.flatnonzero((reach <= reach.T).all(axis=1))
         other = recurrent[reach[recurrent[0], recurrent] == 0][0]
         raise ValueError(
             f"the chain has several closed classes (levels {recurrent[0]} and {other} never reach "
             "each other), so it has no single average cost; solve each class on its own"
         )
-    # Values measured from a state that is hardly ever seen would lose their digits.
+
+
+def _busiest_state(chain: Floats) -> int:
+    """Values measured from a state that the chain hardly ever reaches would lose their digits."""
     balance = chain.T - np.eye(len(chain))
     balance[-1] = 1.0
     stationary = np.linalg.solve(balance, np.eye(len(chain))[-1])
-    return int(np.where(shared, stationary, -np.inf).argmax())
+    return int(stationary.argmax())

@@ -22,6 +22,8 @@ _CHANGE_GAIN, _SHORTFALL_GAIN, _MAX_GAIN = 1.5, 0.8, 0.4
 # Below this share of λ, μ no longer affects a plan, and would only have further to climb back.
 _LEAST_SHORTFALL_PRICE = 0.03
 _SWING_DAYS, _STILL_DAYS = 4, 1
+# Once demand has calmed down, the swing is no more than a few times that of the last hours.
+_RECENT_DAYS, _CALMED = 1 / 3, 3
 _ROUNDING_WASTE = 0.5
 
 
@@ -45,17 +47,19 @@ class Tuner:
         self.change_weight, self.shortfall_weight = _CHANGE_START, _SHORTFALL_START
         self.samples, self.peak, self.swing = 0, 0.0, 0.0
         self.needed, self.still_for = 0, 0
+        self.recent_swing = 0.0
 
     @property
     def prices(self) -> Prices:
-        scale, fixed = self.swing + _ROUNDING_WASTE, self._settings.cost
+        scale = min(self.swing, _CALMED * self.recent_swing) + _ROUNDING_WASTE
+        fixed = self._settings.cost
         change = self.change_weight * scale / self._change_rate if fixed is None else fixed
         return Prices(change, self.shortfall_weight * scale / self._shortfall_rate)
 
     def record_change(self) -> None:
         self.change_weight = min(self.change_weight * math.exp(self._change_gain), _CHANGE_CEILING)
 
-    def record_step(self, demand: float, *, short: bool) -> None:
+    def record_step(self, demand: float, current: int, ready: int) -> None:
         """Take in a step of known demand, cut off at `max`, beyond which no price can help."""
         settings = self._settings
         needed = max(replicas_needed(demand), settings.min_replicas)
@@ -63,15 +67,18 @@ class Tuner:
         # The peak fades by ratios, so a tall spike does not dominate the swing for days.
         fade = ((1 + demand) / (1 + self.peak)) ** (0.5 / settings.spell)
         self.peak = max(demand, (1 + self.peak) * fade - 1)
-        # Flat or impossible demand says nothing about prices, and must not wind them down.
-        if self.still_for > _STILL_DAYS * settings.steps_per_day:
+        # With flat demand and nothing left to save, lower prices would only have to climb back.
+        if self.still_for > _STILL_DAYS * settings.steps_per_day and current <= needed + 1:
             return
         self.samples += 1
         memory = max(min(self.samples, _SWING_DAYS * settings.steps_per_day), 1)
         self.swing += (self.peak - demand - self.swing) / memory
+        memory = max(min(self.samples, _RECENT_DAYS * settings.steps_per_day), 1)
+        self.recent_swing += (self.peak - demand - self.recent_swing) / memory
 
         self.change_weight *= math.exp(-self._change_gain * min(self._change_rate, 1))
         self.change_weight = max(self.change_weight, _LOWEST)
+        short = replicas_needed(demand) > ready
         self.shortfall_weight *= math.exp(self._shortfall_gain * (short - self._shortfall_rate))
         prices = self.prices
         floor = self.shortfall_weight * _LEAST_SHORTFALL_PRICE * prices.change / prices.shortfall

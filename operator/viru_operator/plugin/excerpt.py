@@ -7,9 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from viru.decide.arrays import Floats, Ints
+from viru.decide.controller import Controller
 from viru.decide.settings import Settings
 from viru.errors import InputError
-from viru.replay.scenario import Scenario, simulate
+from viru.replay.scenario import Scenario
 from viru.replay.score import references
 from viru.spec.policy import Changes, PolicySpec, Rate
 from viru.spec.units import format_duration, seconds
@@ -119,8 +120,12 @@ class Excerpt:
     def offline(self) -> Ints:
         """Return the offline replay's size just before the played steps, then after each one."""
         settings = Settings.of(self.fast_spec(), self.speedup)
-        sizes = simulate(self.values / self.scenario.capacity, settings)
-        return np.append(max(settings.min_replicas, 1), sizes)[self.history :]
+        controller, sizes = Controller(settings), [max(settings.min_replicas, 1)]
+        for step, demand in enumerate((self.values / self.scenario.capacity).tolist()):
+            if step == self.history:  # as in the operator, history's changes spend no limit
+                controller.take_over_from(Controller(settings))
+            sizes.append(controller.rehearse(step, demand).replicas)
+        return np.array(sizes[self.history :])
 
 
 def _liveliest_start(scenario: Scenario, steps: int) -> int:

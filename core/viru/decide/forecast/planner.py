@@ -117,6 +117,7 @@ class ForecastPlanner:
         fewest = self._bounded(math.expm1(self.lowest))
         most = self._bounded(1.5 * math.expm1(self.highest) + 4)
         allocations = np.array(Ladder(fewest, most, _ALLOCATIONS).rungs, float)
+        self.near.record.regime = self.far.record.regime = self.signals.regime()
         self.near.solve(allocations, prices)
         self.far.solve(allocations, prices)
         self.solved_at, self.solved_range = self.signals.samples, [fewest, most]

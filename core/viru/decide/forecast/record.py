@@ -19,6 +19,10 @@ _STATES, _FINEST = 48, 0.008
 _BELOW, _ABOVE = 0.03, 0.3
 # A state borrows from those within about 5%, and a little from all, so sparse ones borrow most.
 _NEIGHBOURHOOD, _POOLED = 0.05, 0.002
+# Days three times rougher than the last one count less, and five times hardly at all.
+_REGIME_WIDTH = 1.1
+# The chance of a jump to anywhere, so that a steady trend leaves no state out of reach.
+_STRAY = 1e-6
 # Errors are binned finely near zero (0.15%) and coarsely far from it.
 _BINS, _BIN_SCALE, _BIN_STEP = 161, 0.02, 0.0775
 _MIDDLES = _BIN_SCALE * np.sinh((np.arange(_BINS) - _BINS // 2) * _BIN_STEP)
@@ -36,7 +40,6 @@ class Model:
     """[a, s]: the chance that demand is above capacity a by the time new replicas are ready."""
     outrun: Floats
     """[a, s]: the chance that it is above already."""
-    busiest: int
 
 
 class Record:
@@ -45,17 +48,19 @@ class Record:
         a_day = max(steps_per_day / self._stride, 1.0)
         self._fade = 0.5 ** (1 / (HALF_LIFE_DAYS * a_day))
         size = int(_DAYS * a_day)
-        self.forecasts = np.zeros((size, 2), np.float32)
-        """Each forecast, and how far it then moved."""
+        self.forecasts = np.zeros((size, 3), np.float32)
+        """Each forecast, how far it then moved, and the regime at the time."""
         self.errors = np.zeros((size, 2), np.uint8)
         """The bins of demand less that forecast: at the time, and one start-up later."""
         self.offered = self.count = 0
+        self.regime = 0.0
+        """The log of how rough the last day was."""
 
     def add(self, forecast: float, move: float, error_now: float, error_later: float) -> None:
         self.offered += 1
         if self.offered % self._stride == 0:
             place = self.count % len(self.forecasts)
-            self.forecasts[place] = forecast, move
+            self.forecasts[place] = forecast, move, self.regime
             self.errors[place] = _bin(error_now), _bin(error_later)
             self.count += 1
 
@@ -65,7 +70,9 @@ class Record:
         low = float(seen.min(initial=forecast)) - _BELOW
         high = float(seen.max(initial=forecast)) + _ABOVE
         states = np.linspace(low, high, min(_STATES, int((high - low) / _FINEST) + 2))
-        moves, errors = _histograms(self.forecasts, self.errors, self.count, self._fade, states)
+        moves, errors = _histograms(
+            self.forecasts, self.errors, self.count, self._fade, self.regime, states
+        )
         borrowing = (1 + ((states[:, None] - states) / _NEIGHBOURHOOD) ** 2) ** -1.5 + _POOLED
         now, later = borrowing @ errors
         now[:, _BINS // 2] += 0.1
@@ -75,7 +82,6 @@ class Record:
             _transitions(borrowing @ moves, move_steps),
             risk=_read_off(_with_tail(later), margins),
             outrun=_read_off(_at_least(now), margins),
-            busiest=int(errors[0].sum(axis=1).argmax()),
         )
 
 
@@ -85,14 +91,21 @@ def _bin(error: float) -> int:
 
 @compiled
 def _histograms(
-    forecasts: NDArray[np.float32], bins: NDArray[np.uint8], count: int, fade: float, states: Floats
+    forecasts: NDArray[np.float32],
+    bins: NDArray[np.uint8],
+    count: int,
+    fade: float,
+    regime: float,
+    states: Floats,
 ) -> tuple[Floats, Floats]:
     size, spacing = len(states), states[1] - states[0]
     moves, errors = np.zeros((size, 2 * size + 1)), np.zeros((2, size, _BINS))
-    weight = 1.0
+    recency = 1.0
     for number in range(count - 1, max(count - len(forecasts), 0) - 1, -1):
         place = number % len(forecasts)
-        weight *= fade
+        recency *= fade
+        rougher = max(forecasts[place, 2] - regime, 0.0)
+        weight = recency * math.exp(-((rougher / _REGIME_WIDTH) ** 4))
         state = int((forecasts[place, 0] - states[0]) / spacing + 0.5)
         errors[0, state, bins[place, 0]] += weight
         errors[1, state, bins[place, 1]] += weight
@@ -106,11 +119,11 @@ def _histograms(
 
 def _transitions(moves: Floats, move_steps: int) -> Floats:
     size = len(moves)
-    moves[:, size - 1 : size + 2] += 0.02  # connects all the states
+    moves[:, size - 1 : size + 2] += 0.02  # a first guess: down one state, stay, or up one
     starts = np.arange(size)[:, None]
     ends = (starts + np.arange(-size, size + 1)).clip(0, size - 1)
     counts = np.bincount((starts * size + ends).ravel(), moves.ravel()).reshape(size, size)
-    jumps = counts / counts.sum(axis=1, keepdims=True)
+    jumps = (1 - _STRAY) * counts / counts.sum(axis=1, keepdims=True) + _STRAY / size
     # Moves are measured over several steps, where drift shows through the noise.
     return np.asarray(jumps / move_steps + np.eye(size) * (1 - 1 / move_steps))
 

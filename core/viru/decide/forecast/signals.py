@@ -16,6 +16,7 @@ _ROUGHNESS, _SEASONS = 1 + 2 * _SPEEDS, 3 + 2 * _SPEEDS
 
 _SLOTS_A_DAY, _DAYS, _HOURS = 288, 7, 4
 _DAILY_FADE = 0.8
+_CALMEST, _LEAST_REGIME_SLOTS = 0.002, 24
 
 
 def forget(ring: Floats, last: int, now: int) -> None:
@@ -50,6 +51,13 @@ class Signals:
             level, self.trackers[0, 1], signals[_SEASONS:],
         )  # fmt: skip
         return signals
+
+    def regime(self) -> float:
+        """Return the log of the root-mean-square move between two slots, over the last day."""
+        count = min(max(int(self._day / self._slot), _LEAST_REGIME_SLOTS), len(self.slots))
+        peaks = self.slots[(self.last_slot - np.arange(count)) % len(self.slots), 0]
+        moves = np.diff(peaks[~np.isnan(peaks)])
+        return math.log(_CALMEST + math.sqrt(moves @ moves / max(len(moves), 1)))
 
 
 @compiled
