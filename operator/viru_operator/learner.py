@@ -13,6 +13,7 @@ from dataclasses import replace
 from viru.decide.controller import Controller
 from viru.decide.decision import Decision, Observation, Reason
 from viru.decide.settings import Settings
+from viru.demand.access import Access
 from viru.demand.prometheus import Prometheus
 from viru.spec.policy import PolicySpec
 from viru.spec.units import seconds
@@ -23,8 +24,8 @@ _WORKERS, _PATIENCE_SECONDS, _RETRY_SECONDS = 2, 8, 600
 
 
 class HistoryReader:
-    def __init__(self, prometheus_url: str) -> None:
-        self._prometheus_url = prometheus_url
+    def __init__(self, access: Access) -> None:
+        self._access = access
         self._pool = ThreadPoolExecutor(_WORKERS, "history")
         self._unfinished: set[Future[Controller]] = set()
         self._lock = threading.Lock()
@@ -43,7 +44,7 @@ class HistoryReader:
         interval = int(seconds(spec.interval))
         count = min(int(min(seconds(spec.history), time)) // interval, MAX_HISTORY_SAMPLES)
         start = time - count * interval
-        with contextlib.closing(Prometheus(self._prometheus_url)) as prometheus:
+        with contextlib.closing(Prometheus(self._access)) as prometheus:
             past = read_history(prometheus, spec.replicas.demand, start, interval, count)
         controller = Controller(settings)
         samples = zip(past.values.tolist(), past.partial.tolist(), strict=True)

@@ -11,11 +11,11 @@ from kubernetes.client.configuration import Configuration
 from kubernetes.config import load_incluster_config, load_kube_config
 from kubernetes.config.config_exception import ConfigException
 
-from viru.cli.main import dispatch, new_parser
-from viru.cli.options import checked
+from viru.cli.access import access_from, add_access_flags, address
+from viru.cli.command import dispatch, new_parser
 from viru.decide.controller import Controller
 from viru.decide.settings import Settings
-from viru.demand.prometheus import Prometheus, check_address
+from viru.demand.prometheus import Prometheus
 from viru.errors import InputError
 from viru.spec.policy import API_VERSION, GROUP, PLURAL, VERSION
 from viru_operator.kube import Kube, KubeError
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.set_defaults(run=run)
     parser.add_argument(
-        "--prometheus-url", required=True, type=checked(check_address), metavar="URL",
+        "--prometheus-url", required=True, type=address, metavar="URL",
         help="where the demand queries go",
     )  # fmt: skip
     parser.add_argument(
@@ -49,6 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--log-level", choices=("debug", "info", "warning", "error"), default="info",
         help="(default: info)",
     )  # fmt: skip
+    add_access_flags(parser)
     return dispatch(parser, argv)
 
 
@@ -58,12 +59,11 @@ def run(args: argparse.Namespace) -> int:
     if args.log_level == "debug":
         logging.getLogger("kopf").setLevel(logging.DEBUG)
 
+    access = access_from(args, args.prometheus_url)
     kube = _connect()
     _compile_kernels()
-    history = HistoryReader(args.prometheus_url)
-    scheduler = Scheduler(
-        lambda policy: Reconciler(kube, Prometheus(args.prometheus_url), history, policy)
-    )
+    history = HistoryReader(access)
+    scheduler = Scheduler(lambda policy: Reconciler(kube, Prometheus(access), history, policy))
 
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True  # it would need the right to list CRDs and namespaces

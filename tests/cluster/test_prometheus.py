@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from viru.demand.access import Access
 from viru.demand.prometheus import Prometheus
 from viru.spec.policy import DemandQuery
 from viru_operator.demand import read_history
@@ -10,7 +11,7 @@ STEP = f"vector(time() - {START})"
 
 
 def test_history_longer_than_the_point_limit_comes_back_whole(cluster):
-    past = Prometheus(cluster.prometheus_url).history(STEP, START, 60, 20_160)
+    past = Prometheus(Access(cluster.prometheus_url)).history(STEP, START, 60, 20_160)
     np.testing.assert_equal(past.values, np.arange(20_160) * 60)
 
 
@@ -24,7 +25,7 @@ def test_history_longer_than_the_point_limit_comes_back_whole(cluster):
     ],
 )
 def test_gaps_and_invalid_values_in_history_stay_unknown(cluster, query, if_empty, expected):
-    past = Prometheus(cluster.prometheus_url).history(query, START, 1, 4, if_empty=if_empty)
+    past = Prometheus(Access(cluster.prometheus_url)).history(query, START, 1, 4, if_empty=if_empty)
     np.testing.assert_equal(past.values, expected)
 
 
@@ -33,6 +34,6 @@ def test_history_of_several_queries_is_partial_where_one_is_missing(cluster):
         DemandQuery(query="vector(4)", capacity_per_replica=2),
         DemandQuery(query=f"{STEP} != 1", capacity_per_replica=1),
     ]
-    past = read_history(Prometheus(cluster.prometheus_url), queries, START, 1, 4)
+    past = read_history(Prometheus(Access(cluster.prometheus_url)), queries, START, 1, 4)
     assert past.values.tolist() == [2, 2, 2, 3]
     assert past.partial.tolist() == [False, True, False, False]

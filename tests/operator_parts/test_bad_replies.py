@@ -8,6 +8,7 @@ import pytest
 
 from testbed.processes import free_ports
 from viru.demand import prometheus
+from viru.demand.access import Access
 from viru.demand.prometheus import DemandError, Prometheus
 from viru.spec.policy import DemandQuery
 from viru_operator.demand import read_demand
@@ -35,7 +36,7 @@ def replying():
 
         servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        return Prometheus(f"http://127.0.0.1:{server.server_port}")
+        return Prometheus(Access(f"http://127.0.0.1:{server.server_port}"))
 
     yield serve
     finished.set()
@@ -70,7 +71,7 @@ def test_a_bad_reply_is_unknown_demand_even_when_empty_means_zero(
 
 def test_a_closed_port_is_reported_without_the_password_in_its_address():
     with pytest.raises(DemandError) as failure:
-        Prometheus(f"http://me:secret@127.0.0.1:{free_ports(1)[0]}").sample("up", 0)
+        Prometheus(Access(f"http://me:secret@127.0.0.1:{free_ports(1)[0]}")).sample("up", 0)
     assert failure.value.reason == "PrometheusUnreachable"
     assert "secret" not in str(failure.value)
 

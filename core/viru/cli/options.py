@@ -3,41 +3,22 @@
 import argparse
 import math
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
+from viru.cli.command import checked, duration, interval
+from viru.cli.tables import add_table_flags, read_trace
 from viru.demand.series import Series
 from viru.demand.synthetic import synthetic
-from viru.demand.table import read_table
 from viru.errors import InputError
 from viru.replay.scenario import Scenario, sensible_capacity
 from viru.spec.base import describe
 from viru.spec.policy import API_VERSION, KIND, MAX_REPLICAS, PolicySpec, Rate
-from viru.spec.units import Duration, Interval, Percentage, Quantity, format_duration, seconds
-
-if TYPE_CHECKING:
-    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
-
-_Value = TypeVar("_Value")
-
-
-def checked(parse: Callable[[str], _Value]) -> Callable[[str], _Value]:
-    """Make a flag type that shows the cause of a refusal, which argparse would hide."""
-
-    def convert(text: str) -> _Value:
-        try:
-            return parse(text)
-        except ValueError as error:
-            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
-            cause = cause.removeprefix("Value error, ")
-            raise argparse.ArgumentTypeError(f"{cause} (got {text!r})") from None
-
-    return convert
+from viru.spec.units import Percentage, Quantity, format_duration, seconds
 
 
 def _rate(text: str) -> Rate:
@@ -51,10 +32,6 @@ def _quantity(text: str) -> float:
     return TypeAdapter[float](Quantity).validate_python(float(text) if is_exponent else text)
 
 
-duration: Callable[[str], str] = checked(TypeAdapter(Duration).validate_python)
-interval: Callable[[str], str] = checked(TypeAdapter(Interval).validate_python)
-
-
 def add_policy_flags(
     parser: argparse.ArgumentParser, default_changes: str, default_shortfall: str
 ) -> None:
@@ -62,9 +39,7 @@ def add_policy_flags(
         "trace", nargs="?", type=Path, metavar="TRACE",
         help="a timestamp,demand CSV file (default: a built-in synthetic trace)",
     )  # fmt: skip
-    parser.add_argument(
-        "--column", default="demand", metavar="NAME", help="the value column (default: demand)"
-    )
+    add_table_flags(parser)
     group = parser.add_argument_group("policy", "Durations are in the trace's own time.")
     group.add_argument(
         "--policy", type=Path, metavar="FILE", help="an AllocationPolicy; other flags override it"
@@ -105,7 +80,7 @@ def add_policy_flags(
 
 def load_scenario(args: argparse.Namespace, ceiling: int = MAX_REPLICAS) -> Scenario:
     """Read the trace and build its policy. A `max` that is left out stays under `ceiling`."""
-    trace = read_table(args.trace, args.column) if args.trace else synthetic()
+    trace = read_trace(args.trace, args) if args.trace else synthetic()
     spec = _read_policy(args.policy).manifest() if args.policy else _spec_for(trace, args, ceiling)
     replicas, changes = spec["replicas"], spec.setdefault("changes", {})
     if args.changes or args.change_cost:

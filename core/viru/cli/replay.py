@@ -6,14 +6,14 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from viru.cli import options, output
+from viru.cli import command, options, output
 from viru.decide.settings import Settings
 from viru.replay.scenario import simulate
 from viru.replay.score import ready_after, references, score
 from viru.replay.verdict import verdict
 
 
-def register(commands: "options.Commands") -> None:
+def register(commands: "command.Commands") -> None:
     summary = "run the autoscaler over a trace and score it"
     parser = commands.add_parser("replay", help=summary, description=summary)
     parser.set_defaults(run=run)

@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from viru.cli import options, output
+from viru.cli import command, output
 from viru.demand.google2011 import RESOURCE_COLUMNS, find_parts, read_task_events
 from viru.spec.units import seconds
 
 
-def register(commands: "options.Commands") -> None:
+def register(commands: "command.Commands") -> None:
     trace = commands.add_parser("trace", help="turn a cluster trace into a demand series")
     sources = trace.add_subparsers(required=True, metavar="SOURCE")
     summary = "one user's requests, from the task_events of Google's 2011 trace"
@@ -23,7 +23,7 @@ def register(commands: "options.Commands") -> None:
         "--resource", choices=RESOURCE_COLUMNS, default="memory", help="(default: memory)"
     )
     parser.add_argument(
-        "--interval", type=options.interval, default="1s", metavar="1s",
+        "--interval", type=command.interval, default="1s", metavar="1s",
         help="the time between samples (default: 1s)",
     )  # fmt: skip
     parser.add_argument(

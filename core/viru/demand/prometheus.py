@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import requests
@@ -12,6 +11,7 @@ from prometheus_api_client.prometheus_connect import PrometheusConnect
 from urllib3.util import Retry
 
 from viru.decide.arrays import Bools, Floats
+from viru.demand.access import Access, UnusableSecret
 
 _POINTS_PER_QUERY = 10_000  # Prometheus refuses more than 11,000
 _INSTANT_TIMEOUT, _RANGE_TIMEOUT = 10, 60
@@ -38,22 +38,16 @@ class History:
     partial: Bools
 
 
-def check_address(address: str) -> str:
-    parts = urlsplit(address)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be a URL such as http://prometheus.monitoring:9090")
-    return address.rstrip("/")
-
-
 class Prometheus:
     """A connection for one thread at a time. Its errors never quote the address."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, access: Access) -> None:
         # The client library returns only `result`; a hook on its session sees the whole reply.
-        session = requests.Session()
-        session.trust_env = False
+        session = access.session()
         session.hooks["response"].append(self._inspect)
-        self._client = PrometheusConnect(address, session=session, retry=Retry(0, read=False))
+        self._client = PrometheusConnect(
+            access.address, session=session, retry=Retry(0, read=False)
+        )
         self._reply: dict[str, Any] = {}
 
     def close(self) -> None:
@@ -74,7 +68,7 @@ class Prometheus:
                     raise DemandError("NoData", "the query returns no data")
                 return Sample(if_empty, partial)
             value = float((result if kind == "scalar" else result[0]["value"])[1])
-        except (requests.RequestException, LookupError, TypeError, ValueError) as error:
+        except (OSError, LookupError, TypeError, ValueError) as error:
             raise _explain(error) from None
         if not 0 <= value < math.inf:
             shown = "a negative number" if value < 0 else f"{value}"
@@ -100,7 +94,7 @@ class Prometheus:
                     inside = (first <= slots) & (slots < end)
                     values[slots[inside]] = numbers[inside]
                     series_seen[slots[inside]] += 1
-            except (requests.RequestException, LookupError, TypeError, ValueError) as error:
+            except (OSError, LookupError, TypeError, ValueError) as error:
                 raise _explain(error) from None
             partial[first:end] = bool(self._reply.get("warnings"))
         if if_empty is not None:
@@ -121,6 +115,9 @@ class Prometheus:
             raise DemandError("InvalidQuery", f"Prometheus refused the query: {cause}")
         if status in (401, 403):
             raise DemandError("Unauthorized", f"Prometheus refused access (HTTP {status})")
+        if response.is_redirect:
+            # Raising here keeps requests from following, and from taking our headers along.
+            raise DemandError("PrometheusError", "Prometheus redirects; give its final address")
         if status != 200:
             raise DemandError("PrometheusError", f"Prometheus answered HTTP {status}")
         if self._reply.get("status") != "success":
@@ -128,10 +125,14 @@ class Prometheus:
 
 
 def _explain(error: Exception) -> DemandError:
+    if isinstance(error, UnusableSecret):
+        return DemandError("InvalidCredentials", str(error))
     if isinstance(error, requests.Timeout):
         return DemandError("PrometheusTimeout", "Prometheus did not answer in time")
     if isinstance(error, requests.exceptions.SSLError):
         return DemandError("PrometheusUnreachable", "the TLS handshake with Prometheus failed")
     if isinstance(error, requests.RequestException):
         return DemandError("PrometheusUnreachable", "cannot connect to Prometheus")
+    if isinstance(error, OSError):
+        return DemandError("InvalidCredentials", "a TLS file for Prometheus cannot be read")
     return DemandError("InvalidReply", "the reply is not a Prometheus result; check the address")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from viru.cli.main import dispatch, new_parser
+from viru.cli.command import dispatch, new_parser
 from viru_operator.plugin import replay
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import yaml
 from kubernetes.config.config_exception import ConfigException
 
-from viru.cli import options, output
+from viru.cli import command, options, output
 from viru.errors import InputError
 from viru_operator.kube import Kube, KubeError
 from viru_operator.plugin import display
@@ -29,7 +29,7 @@ _STEPS_TO_FIRST_STATUS = 15
 _SHORTFALL = "5%"
 
 
-def register(commands: "options.Commands") -> None:
+def register(commands: "command.Commands") -> None:
     summary = "play a trace against the operator in a namespace of its own, one step a second"
     parser = commands.add_parser("replay", help=summary, description=summary)
     parser.set_defaults(run=run)
