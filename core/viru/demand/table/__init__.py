@@ -1,0 +1,65 @@
+"""Read a trace file as people have it. What is unclear is asked, and what is inferred is said.
+
+`source` turns any format into cells of text, `columns` picks among them, `times` and `numbers`
+read them, and `grid` puts the result on a regular step. Importing this package loads pandas.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from viru.decide.arrays import Floats
+from viru.demand.series import Series
+from viru.demand.table import columns, grid, source
+from viru.demand.table.cells import Hints, Table, Unreadable
+from viru.demand.table.numbers import read_numbers
+from viru.demand.table.times import read_times
+from viru.errors import InputError
+
+__all__ = ["Hints", "read_table"]
+
+
+def read_table(path: Path, hints: Hints | None = None) -> Series:
+    """Return the demand in a file, or in standard input for `-`. Its name says how it was read."""
+    name, hints = "standard input" if path == source.STDIN else str(path), hints or Hints()
+    try:
+        table = source.load(path, hints)
+        times = read_times(table, columns.take_time(table, hints), hints)
+        read = _events if _is_log(table, times, hints) else _samples
+        start, step, values = read(table, times, hints)
+    except Unreadable as error:
+        raise InputError(f"{name}{error.place}: {error}") from None
+    return Series(
+        f"{name} ({'; '.join(table.notes)})" if table.notes else name, start, step, values
+    )
+
+
+def _is_log(table: Table, times: Floats, hints: Hints) -> bool:
+    if hints.rows or hints.repeats:
+        return hints.rows == "events"
+    if hints.column is None and columns.usual(table):
+        return False
+    step, even = grid.spacing(times)
+    has_numbers = bool(hints.column or columns.numeric(table))
+    if even:
+        # With nothing to measure, times that repeat unevenly can only be events.
+        return not has_numbers and np.unique(times, return_counts=True)[1].std() > 0.5
+    # No monitoring system samples unevenly and several times a second.
+    if not has_numbers or (step < 1 and hints.column is None):
+        return True
+    raise Unreadable(
+        "the times are unevenly spaced; pass --rows events if each row is one request, "
+        "or --rows samples if it is a reading of demand"
+    )
+
+
+def _samples(table: Table, times: Floats, hints: Hints) -> grid.Grid:
+    values = read_numbers(table, columns.value(table, hints.column), hints)
+    return grid.of_samples(table, times, values, hints.repeats)
+
+
+def _events(table: Table, times: Floats, hints: Hints) -> grid.Grid:
+    weights = None
+    if hints.column is not None:
+        weights = read_numbers(table, columns.value(table, hints.column), hints)
+    return grid.of_events(table, times, weights, hints.interval)
