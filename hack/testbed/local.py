@@ -102,7 +102,10 @@ class LocalCluster(Cluster):
             *("--kube-api-qps=500", "--kube-api-burst=500"),
         )
         # The simulated node sends no heartbeats, and endpoints may not hold loopback addresses.
-        controllers = "--controllers=*,-nodelifecycle,-endpoint,-endpointslice"
+        # The HPA controller is started by those who want it, with their own flags.
+        controllers = (
+            "--controllers=*,-nodelifecycle,-endpoint,-endpointslice,-horizontalpodautoscaling"
+        )
         self._spawn("kube-controller-manager", *flags, controllers)
         self._spawn("kube-scheduler", *flags)
 

@@ -1,11 +1,18 @@
 import json
+import multiprocessing
 
 import numpy as np
 import pytest
 
-from support import columns, write_trace
+from support import columns, spec_with, wandering, write_trace
 from testbed import REPOSITORY
+from viru.demand.series import Series
+from viru.errors import InputError
+from viru.replay import runner
+from viru.replay.algorithms import ALGORITHMS
+from viru.replay.scenario import Scenario
 from viru.replay.score import ready_after
+from viru.spec.policy import PolicySpec
 
 EXACT = ("--capacity", 1, "--change-cost", "0s", "--startup", "0s")
 
@@ -19,7 +26,8 @@ def test_with_no_trace_it_says_that_the_demand_is_synthetic(viru):
 
 def test_scores_match_a_calculation_by_hand(viru, tmp_path):
     trace = write_trace(tmp_path / "t.csv", [1.5, 3, np.nan, 2.5, 1], step=3600)
-    _, out, err = viru("replay", trace, *EXACT, "--json", "--allocations", tmp_path / "out.csv")
+    flags = ("--algorithm", "viru", "--json", "--allocations", tmp_path / "out.csv")
+    _, out, err = viru("replay", trace, *EXACT, *flags)
 
     assert (tmp_path / "out.csv").read_text().splitlines() == [
         "timestamp,demand,viru",
@@ -32,6 +40,8 @@ def test_scores_match_a_calculation_by_hand(viru, tmp_path):
             "changes": 2,
             "changes_per_day": 9.6,
             "shortfall": 0,
+            "replica_hours": 9,
+            "hours_short": 0,
         }
     )
     assert "1 with no data" in err
@@ -80,47 +90,74 @@ def test_flags_override_a_policy_file(viru, tmp_path):
     assert "7 to 40 replicas of capacity 50, change cost 1h" in out
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeffTimestamp, Demand\r\n0,1\r\n60,2\r\n\r\n180,4\r\n",
-        "demand,note,timestamp\n4,x,180\n1,y,0\n2,z,60\n0.5,again,60\n",
-        "timestamp,demand\n2024-05-01 00:00:00,1\n2024-05-01T02:01+02:00,2\n2024-05-01T00:03Z,4\n",
-        "timestamp,demand\n1714521600000,1\n1714521660200,2\n1714521719900,NaN\n1714521780100,4\n",
-    ],
-)
-def test_ordinary_spellings_read_alike_and_a_missing_row_is_a_gap(viru, tmp_path, text):
-    (tmp_path / "t.csv").write_text(text)
-    viru("replay", tmp_path / "t.csv", "--allocations", tmp_path / "out.csv")
-    np.testing.assert_equal(columns(tmp_path / "out.csv")["demand"], [1, 2, np.nan, 4])
+def test_the_verdict_gives_gains_and_losses_against_the_hpa(viru, tmp_path):
+    trace = write_trace(tmp_path / "t.csv", [8, 8, 4, 4.1], step=3600)
+    _, out, _ = viru("replay", trace, *EXACT, "--max", 20, "--algorithm", "viru,hpa")
+    # viru holds 8, 8, 4, 5 and the HPA 10, 10, 5, 5.
+    assert (
+        "Against the HPA, viru saved 5.0 replica-hours (16.7%), changed 12.0 times a day "
+        "against 6.0, and was short for 0s against 0s. It loses on changes."
+    ) in " ".join(out.split())
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"", "header must name one 'timestamp' column"),
-        (b"timestamp,cpu\n0,1\n60,2\n", "header must name one 'demand' column"),
-        (b"timestamp,demand\n0,1\n", "at least two timestamps"),
-        (b"timestamp,demand\n0,\n60,\n", "one demand value"),
-        (b"timestamp,demand\n0,1\n60,many\n", "row 3: demand 'many' is not a number"),
-        (b"timestamp,demand\n0,1\n60,-2\n", "row 3: demand '-2' must be finite and not negative"),
-        (b"timestamp,demand\n0,1\n60,inf\n", "row 3: demand 'inf' must be finite"),
-        (b"timestamp,demand\n0,1\n60,1,5\n", "row 3: it has 3 fields"),
-        (b"timestamp,demand\n01/02/2024,1\n", "row 2: '01/02/2024' is neither epoch"),
-        (b"timestamp,demand\n20240131,1\n20240201,1\n", "look like dates"),
-        (b"timestamp,demand\n0,1\nnan,1\n", "row 3: 'nan' is not a time"),
-        (b"timestamp,demand\n0,1\n1,1\n2,1\n9000000000,1\n", "limit of 5,000,000 samples"),
-        (b"\x1f\x8b\x08\x00\xff", "not a UTF-8 CSV file"),
-    ],
-)
-def test_a_bad_file_gets_one_message_and_spares_the_output(viru, tmp_path, content, cause):
-    (trace := tmp_path / "t.csv").write_bytes(content)
-    (output := tmp_path / "out.csv").write_text("earlier results")
-    status, out, err = viru("replay", trace, "--allocations", output)
-    assert (status, out, len(err.splitlines())) == (2, "", 1)
-    assert str(trace) in err
-    assert cause in err
-    assert output.read_text() == "earlier results"
+def test_a_warmup_is_replayed_but_not_scored(viru, tmp_path):
+    trace = write_trace(tmp_path / "t.csv", [0.5, 9, 2, 3], step=3600)
+    _, out, _ = viru("replay", trace, *EXACT, "--warmup", "2h", "--json")
+    scores = json.loads(out)["algorithms"]["viru"]
+    assert (scores["waste"], scores["changes_per_day"], scores["replica_hours"]) == (0, 24, 5)
+
+
+def test_every_algorithm_gets_a_column_within_the_bounds_and_holds_through_a_gap(viru, tmp_path):
+    demand = wandering(1, 300)
+    demand[100:120] = np.nan
+    trace = write_trace(tmp_path / "t.csv", demand)
+    flags = ("--capacity", 1, "--min", 9, "--max", 16, "--algorithm", "all")
+    assert viru("replay", trace, *flags, "--allocations", tmp_path / "out.csv")[0] == 0
+    table = columns(tmp_path / "out.csv")
+    assert list(table) == [
+        "timestamp",
+        "demand",
+        *(name for name in ALGORITHMS if name != "actual"),
+    ]
+    for name in list(table)[2:]:
+        assert set(table[name]) <= set(range(9, 17)), name
+        assert name == "offline" or len(set(table[name][99:120])) == 1, name
+
+
+@pytest.fixture
+def two_traces(tmp_path, monkeypatch):
+    """Short traces that go to two processes all the same."""
+    monkeypatch.setattr(runner, "_STEPS_WORTH_A_PROCESS", 1)
+    monkeypatch.setattr(runner, "_cores", lambda: 2)
+    return [write_trace(tmp_path / f"{seed}.csv", wandering(seed, 400)) for seed in (1, 2)]
+
+
+def test_several_traces_in_parallel_score_as_they_do_alone(viru, two_traces, tmp_path):
+    alone = [json.loads(viru("replay", trace, "--json")[1]) for trace in two_traces]
+    _, out, _ = viru("replay", *two_traces, "--json", "--allocations", tmp_path / "out.csv")
+    together = json.loads(out)
+    assert together["traces"] == dict(zip(map(str, two_traces), alone, strict=True))
+    first, second = (result["algorithms"]["hpa"] for result in alone)
+    assert together["algorithms"]["hpa"]["changes"] == first["changes"] + second["changes"]
+    assert together["algorithms"]["hpa"]["waste"] == (first["waste"] + second["waste"]) / 2
+    rows = (tmp_path / "out.csv").read_text().splitlines()
+    assert [row.split(",")[0] for row in rows[::400]] == ["trace", *map(str, two_traces)]
+
+
+def test_progress_adds_up_and_a_failing_job_ends_the_workers(two_traces):
+    spec = PolicySpec.model_validate(spec_with())
+    scenario = Scenario(Series("t", 0, 60, wandering(1, 2500)), spec)
+    jobs, counts = [runner.Job(scenario, name) for name in ("viru", "hpa", "viru")], []
+    runner.run_jobs(jobs, counts.append)
+    assert (sum(counts), max(counts), min(counts)) == (7500, 2500, 500)
+    with pytest.raises(InputError, match="not on record"):
+        runner.run_jobs([runner.Job(scenario, "actual"), *jobs], counts.append)
+    assert not multiprocessing.active_children()
+
+
+def test_a_file_name_cannot_steer_the_terminal(viru, tmp_path):
+    _, out, _ = viru("replay", write_trace(tmp_path / "a\x1b[2Jb.csv", [1, 2]))
+    assert "a?[2Jb.csv" in out
 
 
 @pytest.mark.parametrize(
@@ -139,6 +176,14 @@ def test_a_bad_file_gets_one_message_and_spares_the_output(viru, tmp_path, conte
         (["--policy", REPOSITORY / "deploy/examples/recommend.yaml"], "needs one entry"),
         (["--allocations", "nowhere/out.csv"], "folder that exists"),
         (["--allocations", "t.csv"], "also an input"),
+        (["--report", "t.csv"], "also an input"),
+        (["--report", "out", "--allocations", "./out"], "different files"),
+        (["--algorithm", "viru,keda"], "list of viru"),
+        (["--algorithm", "actual"], "needs --prometheus and --replicas-query"),
+        (["--warmup", "2m"], "leaves no demand to score"),
+        (["--query", "up"], "--query needs --prometheus"),
+        (["--prometheus", "http://127.0.0.1:1"], "not both"),
+        (["--hpa-target", "0.7"], "such as 70%"),
     ],
 )
 def test_a_bad_flag_is_refused_with_its_cause(viru, tmp_path, monkeypatch, flags, cause):

@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from viru.cli.command import checked, duration, interval
-from viru.cli.tables import add_table_flags, read_trace
+from viru.cli.manifests import read_spec, validated
+from viru.cli.tables import add_table_flags
 from viru.demand.series import Series
-from viru.demand.synthetic import synthetic
 from viru.errors import InputError
-from viru.replay.scenario import Scenario, sensible_capacity
-from viru.spec.base import describe
+from viru.replay.scenario import NO_QUERY, NO_WORKLOAD, Scenario, sensible_capacity
 from viru.spec.policy import API_VERSION, KIND, MAX_REPLICAS, PolicySpec, Rate
 from viru.spec.units import Percentage, Quantity, format_duration, seconds
 
@@ -35,10 +33,6 @@ def _quantity(text: str) -> float:
 def add_policy_flags(
     parser: argparse.ArgumentParser, default_changes: str, default_shortfall: str
 ) -> None:
-    parser.add_argument(
-        "trace", nargs="?", type=Path, metavar="TRACE",
-        help="a timestamp,demand CSV file (default: a built-in synthetic trace)",
-    )  # fmt: skip
     add_table_flags(parser)
     group = parser.add_argument_group("policy", "Durations are in the trace's own time.")
     group.add_argument(
@@ -78,10 +72,8 @@ def add_policy_flags(
     )  # fmt: skip
 
 
-def load_scenario(args: argparse.Namespace, ceiling: int = MAX_REPLICAS) -> Scenario:
-    """Read the trace and build its policy. A `max` that is left out stays under `ceiling`."""
-    trace = read_trace(args.trace, args) if args.trace else synthetic()
-    spec = _read_policy(args.policy).manifest() if args.policy else _spec_for(trace, args, ceiling)
+def scenario_of(trace: Series, spec: dict[str, Any], args: argparse.Namespace) -> Scenario:
+    """Apply the flags to a policy's fields, and sample the trace at its interval."""
     replicas, changes = spec["replicas"], spec.setdefault("changes", {})
     if args.changes or args.change_cost:
         changes |= {"target": args.changes, "cost": args.change_cost}
@@ -96,46 +88,28 @@ def load_scenario(args: argparse.Namespace, ceiling: int = MAX_REPLICAS) -> Scen
     ):
         if flag is not None:
             section[field] = flag
-    policy = _validated(spec, "the flags make an invalid policy")
+    policy = validated(PolicySpec, spec, "the flags make an invalid policy")
     return Scenario(trace.every(seconds(policy.interval)), policy)
 
 
-def _spec_for(trace: Series, args: argparse.Namespace, ceiling: int) -> dict[str, Any]:
+def spec_for(
+    trace: Series, args: argparse.Namespace, ceiling: int = MAX_REPLICAS
+) -> dict[str, Any]:
+    """Return a policy's fields that suit the trace, with a `max` of at most `ceiling`."""
     capacity = args.capacity or sensible_capacity(trace.values)
     peak = math.ceil(min(float(np.nanmax(trace.values)) / capacity, ceiling))
     return {
-        "targetRef": {"kind": "Deployment", "name": "workload"},
+        "targetRef": {"kind": "Deployment", "name": NO_WORKLOAD},
         "replicas": {
             "max": max(peak, args.min or 1),
-            "demand": [{"query": "trace", "capacityPerReplica": capacity}],
+            "demand": [{"query": NO_QUERY, "capacityPerReplica": capacity}],
         },
         "interval": format_duration(max(trace.step, 1)),
     }
 
 
-def _read_policy(path: Path) -> PolicySpec:
-    try:
-        documents = list(yaml.safe_load_all(path.read_bytes()))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-    policies = [
-        document
-        for document in documents
-        if isinstance(document, dict)
-        and (document.get("apiVersion"), document.get("kind")) == (API_VERSION, KIND)
-    ]
-    if len(policies) != 1:
-        raise InputError(f"{path}: expected one {API_VERSION} {KIND}, but found {len(policies)}")
-    spec = _validated(policies[0].get("spec"), str(path))
+def read_policy(path: Path) -> PolicySpec:
+    spec = read_spec(path, API_VERSION, KIND, PolicySpec)
     if len(spec.replicas.demand) > 1:
         raise InputError(f"{path}: a trace is one series, so spec.replicas.demand needs one entry")
     return spec
-
-
-def _validated(spec: object, source: str) -> PolicySpec:
-    try:
-        return PolicySpec.model_validate(spec, by_name=False)
-    except ValidationError as error:
-        raise InputError(f"{source}: {describe(error)}") from None

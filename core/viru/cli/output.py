@@ -1,51 +1,57 @@
-"""Tables for the terminal, and CSV files that are written whole or not at all."""
+"""Text for the terminal, and files that are written whole or not at all."""
 
 import csv
 import math
 import os
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from viru.errors import InputError
 from viru.replay.scenario import Scenario
 from viru.replay.score import Score
-from viru.spec.units import format_duration
+from viru.replay.summary import Row, facts, score_rows
+
+_WIDTH = 100
 
 
 def describe_scenario(scenario: Scenario) -> str:
-    trace, spec = scenario.trace, scenario.spec
-    gaps = sum(map(math.isnan, trace.values.tolist()))
-    rate = spec.changes.rate
-    changes = f"{rate.count} changes per {rate.per}" if rate else f"change cost {spec.changes.cost}"
-    return (
-        f"Trace   {trace.name}: {len(trace.values):,} steps of {format_duration(trace.step)}"
-        f"{f', {gaps:,} with no data' if gaps else ''}\n"
-        f"Policy  {spec.replicas.min} to {spec.replicas.max} replicas "
-        f"of capacity {scenario.capacity:g}, {changes}, shortfall {spec.shortfall}"
-    )
+    return labelled(facts(scenario))
 
 
 def score_table(scores: Mapping[str, Score]) -> str:
-    def percent(share: float | None, digits: int = 1) -> str:
-        return "-" if share is None else f"{share:.{digits}%}"
+    return table(score_rows(scores))
 
-    labels = {"follow": "follow demand exactly", "static": "hold the peak"}
-    rows = [("", "waste", "utilization", "changes", "a day", "shortfall")]
-    rows += [
-        (
-            labels.get(name, name),
-            percent(score.waste),
-            percent(score.utilization),
-            f"{score.changes:,}",
-            f"{score.changes_per_day:,.1f}",
-            percent(score.shortfall, 2),
-        )
-        for name, score in scores.items()
-    ]
-    return "\n".join("{:<22}{:>9}{:>13}{:>9}{:>10}{:>11}".format(*row) for row in rows)
+
+def table(rows: Sequence[Row]) -> str:
+    first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "   ".join([name.ljust(first), *map(str.rjust, cells, rest)]) for name, *cells in rows
+    )
+
+
+def labelled(lines: Sequence[tuple[str, str]]) -> str:
+    width = max((len(label) for label, _ in lines), default=0)
+    return "\n".join(f"{label:{width}}  {_printable(text)}" for label, text in lines)
+
+
+def paragraphs(texts: Iterable[str]) -> str:
+    return "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in texts)
+
+
+def _printable(text: str) -> str:
+    """Keep a file name or a query from steering the terminal."""
+    return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in text)
+
+
+def progress_bar(title: str, total: int) -> "tqdm[NoReturn]":
+    """Return a bar that shows on a terminal only, once the work has taken a second."""
+    layout = "{desc} {percentage:3.0f}% {bar} {elapsed}"
+    return tqdm(desc=title, total=total, bar_format=layout, disable=None, delay=1, leave=False)
 
 
 def check_output(path: Path | None, inputs: Iterable[Path | None]) -> None:
@@ -62,20 +68,30 @@ def write_rows(file: TextIO, columns: Mapping[str, NDArray[Any]]) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(columns)
     for row in zip(*(column.tolist() for column in columns.values()), strict=True):
-        writer.writerow("" if math.isnan(cell) else repr(cell).removesuffix(".0") for cell in row)
+        writer.writerow(map(_cell, row))
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if math.isnan(value) else repr(value).removesuffix(".0")
 
 
 def write_csv(path: Path, columns: Mapping[str, NDArray[Any]]) -> None:
+    write_file(path, lambda file: write_rows(file, columns))
+
+
+def write_file(path: Path, write: Callable[[TextIO], object]) -> None:
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            with path.open("w") as file:
-                write_rows(file, columns)
+            with path.open("w", encoding="utf-8", errors="replace") as file:
+                write(file)
             return
         final = path.resolve()
         draft = final.with_name(f".{final.name}.{os.getpid()}")
         try:
-            with draft.open("w") as file:
-                write_rows(file, columns)
+            with draft.open("w", encoding="utf-8", errors="replace") as file:
+                write(file)
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)

@@ -1,48 +1,151 @@
-"""`viru replay`: what the operator would have done with recorded demand."""
+"""`viru replay`: what the operator would have done with recorded demand, beside its rivals."""
 
 import argparse
 import json
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from viru.cli import command, options, output
-from viru.decide.settings import Settings
-from viru.replay.scenario import simulate
-from viru.replay.score import ready_after, references, score
-from viru.replay.verdict import verdict
+from viru.cli.history import add_history_flags
+from viru.cli.own_hpa import add_hpa_flags
+from viru.cli.scenarios import load_scenarios
+from viru.errors import InputError
+from viru.replay import summary
+from viru.replay.algorithms import ALGORITHMS
+from viru.replay.backtest import Backtest, jobs_for
+from viru.replay.runner import run_jobs
+from viru.replay.scenario import Scenario
+from viru.replay.score import Score
+from viru.replay.verdict import overall_verdict, verdict
+
+_DEFAULT_ALGORITHMS = ("viru", "actual", "hpa", "hpa-tuned", "static")
 
 
 def register(commands: "command.Commands") -> None:
-    summary = "run the autoscaler over a trace and score it"
-    parser = commands.add_parser("replay", help=summary, description=summary)
+    purpose = "run the autoscaler and its rivals over recorded demand, and score them"
+    parser = commands.add_parser("replay", help=purpose, description=purpose)
     parser.set_defaults(run=run)
-    options.add_policy_flags(parser, default_changes="24/24h", default_shortfall="0.1%")
-    parser.add_argument("--algorithm", choices=["viru"], default="viru", help="(default: viru)")
     parser.add_argument(
+        "traces", nargs="*", type=Path, metavar="TRACE",
+        help="a table of demand over time, or - for standard input (default: a synthetic week)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--algorithm", type=command.checked(_algorithms), action="extend", metavar="NAME,...",
+        help=f"any of {', '.join(ALGORITHMS)}, or all (default: viru,hpa,hpa-tuned,static, "
+        "and actual with --replicas-query)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--warmup", type=command.duration, default="0s", metavar="2d",
+        help="replay this much of the start without scoring it (default: 0s)",
+    )  # fmt: skip
+    options.add_policy_flags(parser, default_changes="24/24h", default_shortfall="0.1%")
+    add_hpa_flags(parser)
+    add_history_flags(parser)
+    results = parser.add_argument_group("results")
+    results.add_argument(
+        "--report", type=Path, metavar="FILE.html", help="write a page of charts that works offline"
+    )
+    results.add_argument(
         "--allocations", type=Path, metavar="FILE.csv", help="write one row for each interval"
     )
-    parser.add_argument("--json", action="store_true", help="print the scores as JSON")
+    results.add_argument("--json", action="store_true", help="print the scores as JSON")
+
+
+def _algorithms(text: str) -> list[str]:
+    names = [name.strip().lower() for name in text.split(",")]
+    if not set(names) <= {*ALGORITHMS, "all"}:
+        raise ValueError(f"must be all, or a list of {', '.join(ALGORITHMS)}")
+    return names
 
 
 def run(args: argparse.Namespace) -> int:
-    output.check_output(args.allocations, [args.trace, args.policy])
-    scenario = options.load_scenario(args)
-    print(output.describe_scenario(scenario), file=sys.stderr if args.json else sys.stdout)
+    names = _chosen_algorithms(args)
+    inputs = [*args.traces, *(value for value in vars(args).values() if isinstance(value, Path))]
+    for path in filter(None, (args.allocations, args.report)):
+        output.check_output(path, [other for other in inputs if other is not path])
+    if args.report and args.allocations and args.report.resolve() == args.allocations.resolve():
+        raise InputError(f"{args.report}: --report and --allocations need different files")
 
-    trace, demand, settings = scenario.trace, scenario.demand, Settings.of(scenario.spec)
-    requested = simulate(demand, settings)
-    runs = {"viru": requested} | references(demand, settings.min_replicas, settings.max_replicas)
-    scores = {
-        name: score(demand, run, ready_after(run, settings.startup), settings.steps_per_day)
-        for name, run in runs.items()
-    }
-
+    scenarios = load_scenarios(args)
+    tests = _backtests(scenarios, names, curve=bool(args.report))
     if args.allocations:
-        columns = {"timestamp": trace.times, "demand": trace.values}
-        output.write_csv(args.allocations, {**columns, "viru": requested})
+        output.write_csv(args.allocations, _allocations(tests))
+    if args.report:
+        from viru.replay.report import render  # plotly is slow to import
+
+        page = render(tests)
+        output.write_file(args.report, lambda file: file.write(page))
+
     if args.json:
-        print(json.dumps({"algorithms": {"viru": asdict(scores["viru"])}}))
-        return 0
-    print(f"\n{output.score_table(scores)}\n\n{verdict(scores['viru'], demand, settings)}")
+        for test in tests:
+            print(output.describe_scenario(test.scenario), file=sys.stderr)
+        print(json.dumps(_as_json(tests)))
+    else:
+        print(_as_text(tests))
+    if args.report:
+        print(f"Wrote the report to {args.report}", file=sys.stderr)
     return 0
+
+
+def _chosen_algorithms(args: argparse.Namespace) -> list[str]:
+    asked = args.algorithm or []
+    if "actual" in asked and not args.replicas_query:
+        raise InputError("--algorithm actual needs --prometheus and --replicas-query")
+    names = ALGORITHMS if "all" in asked else dict.fromkeys(asked or _DEFAULT_ALGORITHMS)
+    return [name for name in names if name != "actual" or args.replicas_query]
+
+
+def _backtests(
+    scenarios: Sequence[Scenario], names: Sequence[str], *, curve: bool
+) -> list[Backtest]:
+    groups = [jobs_for(scenario, names, curve=curve) for scenario in scenarios]
+    jobs = [job for group in groups for job in group]
+    with output.progress_bar("Replaying", sum(job.steps for job in jobs)) as bar:
+        results = zip(jobs, run_jobs(jobs, bar.update), strict=True)
+    return [
+        Backtest.of(scenario, list(islice(results, len(group))))
+        for scenario, group in zip(scenarios, groups, strict=True)
+    ]
+
+
+def _allocations(tests: Sequence[Backtest]) -> dict[str, Any]:
+    tables = []
+    for test in tests:
+        trace = test.scenario.trace
+        name = {"trace": np.full(len(trace.values), trace.name, object)} if len(tests) > 1 else {}
+        sizes = {algorithm: run.replicas for algorithm, run in test.runs.items()}
+        tables.append({**name, "timestamp": trace.times, "demand": trace.values, **sizes})
+    return {column: np.concatenate([table[column] for table in tables]) for column in tables[0]}
+
+
+def _as_json(tests: Sequence[Backtest]) -> dict[str, Any]:
+    def entry(scores: Mapping[str, Score]) -> dict[str, Any]:
+        return {"algorithms": {name: asdict(score) for name, score in scores.items()}}
+
+    each = {test.scenario.trace.name: entry(test.scores) for test in tests}
+    return entry(summary.overall_scores(tests)) | ({"traces": each} if len(tests) > 1 else {})
+
+
+def _as_text(tests: Sequence[Backtest]) -> str:
+    blocks = []
+    for test in tests:
+        legend = [(name, run.about) for name, run in test.runs.items() if run.about]
+        blocks += [
+            output.describe_scenario(test.scenario),
+            output.table(summary.backtest_rows(test)),
+        ]
+        if len(tests) == 1:
+            blocks += [output.labelled(legend), output.paragraphs(verdict(test))]
+    if len(tests) > 1:
+        blocks += [
+            f"All {len(tests)} traces: amounts are totals, and rates and shares are means",
+            output.score_table(summary.overall_scores(tests)),
+            output.paragraphs(overall_verdict(tests)),
+        ]
+    return "\n\n".join(filter(None, blocks))

@@ -1,24 +1,41 @@
 """A trace with the policy to replay on it, and the run of the core over the two."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from viru.baselines.hpa import Hpa
 from viru.decide.arrays import Floats, Ints
 from viru.decide.controller import Controller
 from viru.decide.settings import Settings
 from viru.demand.series import Series
 from viru.spec.policy import PolicySpec
 
+# What a policy holds where a trace file cannot say.
+NO_QUERY, NO_WORKLOAD = "REPLACE_WITH_YOUR_QUERY", "replace-with-your-workload"
+
 _TYPICAL_REPLICAS = 20
+_BATCH = 1000
+
+# Told how many more steps are done.
+Advance = Callable[[int], object]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scenario:
     trace: Series
     """Sampled at the policy's interval."""
     spec: PolicySpec
+    warmup: int = 0
+    """How many steps are replayed but not scored."""
+    hpa: Hpa | None = None
+    """The user's own, if they gave one."""
+    actual: Ints | None = None
+    """The replicas that really ran, if they are on record."""
+    notes: tuple[str, ...] = ()
+    """What was assumed, or is doubtful, in the input."""
 
     @property
     def capacity(self) -> float:
@@ -29,12 +46,29 @@ class Scenario:
         """In replicas."""
         return self.trace.values / self.capacity
 
+    @property
+    def settings(self) -> Settings:
+        return Settings.of(self.spec)
+
 
 def simulate(demand: Floats, settings: Settings) -> Ints:
     """Return the replicas requested after each sample of demand was seen."""
+    return rehearse(demand, settings)[0]
+
+
+def rehearse(
+    demand: Floats, settings: Settings, advance: Advance = lambda steps: None
+) -> tuple[Ints, Floats]:
+    """Return the replicas requested after each sample, and λ then, in replica-hours."""
     controller = Controller(settings)
-    decisions = (controller.rehearse(step, value) for step, value in enumerate(demand.tolist()))
-    return np.fromiter((decision.replicas for decision in decisions), np.int64, len(demand))
+    replicas, prices = np.empty(len(demand), np.int64), np.empty(len(demand))
+    for first in range(0, len(demand), _BATCH):
+        batch = demand[first : first + _BATCH].tolist()
+        for step, value in enumerate(batch, first):
+            replicas[step] = controller.rehearse(step, value).replicas
+            prices[step] = controller.tuner.prices.change
+        advance(len(batch))
+    return replicas, prices * 24 / settings.steps_per_day
 
 
 def sensible_capacity(values: Floats) -> float:

@@ -1,10 +1,15 @@
 """How well a run of allocations served its demand. Gaps in demand are left out, not zeroed."""
 
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
-from viru.decide.arrays import Floats, Ints
+from viru.decide.arrays import Bools, Floats, Ints
+from viru.decide.ledger import SLACK
+from viru.decide.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Score:
     changes_per_day: float
     shortfall: float | None
     """The share of intervals with demand above ready capacity. None if demand was never known."""
+    replica_hours: float
+    hours_short: float
 
 
 def ready_after(requested: Ints, startup_steps: int) -> Ints:
@@ -29,25 +36,56 @@ def ready_after(requested: Ints, startup_steps: int) -> Ints:
     return ready
 
 
-def score(demand: Floats, requested: Ints, ready: Ints, steps_per_day: float) -> Score:
+def score(
+    demand: Floats, requested: Ints, ready: Ints, steps_per_day: float, warmup: int = 0
+) -> Score:
+    """Score all but the first `warmup` steps."""
     known = ~np.isnan(demand)
+    known[:warmup] = False
     wanted, paid = demand[known], requested[known]
-    changes = int(np.count_nonzero(np.diff(requested)))
+    changes = int(np.count_nonzero(np.diff(requested[max(warmup - 1, 0) :])))
+    short = int(is_short(wanted, ready[known]).sum())
     return Score(
         waste=_share(np.maximum(paid - wanted, 0).sum(), wanted.sum()),
         utilization=_share(np.minimum(paid, wanted).sum(), paid.sum()),
         changes=changes,
-        changes_per_day=changes / len(demand) * steps_per_day,
-        shortfall=_share(int((wanted - 1e-9 > ready[known]).sum()), len(wanted)),
+        changes_per_day=changes / (len(demand) - warmup) * steps_per_day,
+        shortfall=_share(short, len(wanted)),
+        replica_hours=float(paid.sum()) * 24 / steps_per_day,
+        hours_short=short * 24 / steps_per_day,
     )
 
 
-def references(demand: Floats, fewest: int, most: int) -> dict[str, Ints]:
-    """Return the two extremes to compare with: follow every move of demand, or hold its peak."""
-    known = np.flatnonzero(~np.isnan(demand))
-    latest = known[np.maximum(np.searchsorted(known, np.arange(len(demand)), "right") - 1, 0)]
-    exact = np.ceil(demand[latest] - 1e-9).clip(fewest, most).astype(np.int64)
-    return {"follow": exact, "static": np.full_like(exact, exact.max())}
+def combined(scores: Sequence[Score]) -> Score:
+    """Total the amounts, and average the rates and shares, so that each trace weighs the same."""
+
+    def mean(shares: Iterable[float | None]) -> float | None:
+        known = [share for share in shares if share is not None]
+        return fmean(known) if known else None
+
+    return Score(
+        waste=mean(each.waste for each in scores),
+        utilization=mean(each.utilization for each in scores),
+        changes=sum(each.changes for each in scores),
+        changes_per_day=fmean(each.changes_per_day for each in scores),
+        shortfall=mean(each.shortfall for each in scores),
+        replica_hours=sum(each.replica_hours for each in scores),
+        hours_short=sum(each.hours_short for each in scores),
+    )
+
+
+def is_short(demand: Floats, ready: Ints) -> Bools:
+    return demand - 1e-9 > ready
+
+
+def missed_targets(result: Score, settings: Settings) -> list[str]:
+    """Name the targets that were exceeded by more than the slack."""
+    daily = settings.target.rate * settings.steps_per_day if settings.target else math.inf
+    excesses = {
+        "change": result.changes_per_day > SLACK * daily,
+        "shortfall": (result.shortfall or 0) > SLACK * settings.shortfall,
+    }
+    return [target for target, exceeded in excesses.items() if exceeded]
 
 
 def _share(part: float, whole: float) -> float | None:

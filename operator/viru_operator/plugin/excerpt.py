@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from viru.baselines.extremes import references
 from viru.decide.arrays import Floats, Ints
 from viru.decide.controller import Controller
 from viru.decide.settings import Settings
 from viru.errors import InputError
 from viru.replay.scenario import Scenario
-from viru.replay.score import references
 from viru.spec.policy import Changes, PolicySpec, Rate
 from viru.spec.units import format_duration, seconds
 

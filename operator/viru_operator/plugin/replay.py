@@ -13,6 +13,8 @@ import yaml
 from kubernetes.config.config_exception import ConfigException
 
 from viru.cli import command, options, output
+from viru.cli.tables import read_trace
+from viru.demand.synthetic import synthetic
 from viru.errors import InputError
 from viru_operator.kube import Kube, KubeError
 from viru_operator.plugin import display
@@ -38,6 +40,10 @@ def register(commands: "command.Commands") -> None:
         "--kubeconfig", metavar="FILE", help="(default: KUBECONFIG, as for kubectl)"
     )
     parser.add_argument("--image", help="the viru image for the pods (default: the operator's)")
+    parser.add_argument(
+        "trace", nargs="?", type=Path, metavar="TRACE",
+        help="a table of demand over time (default: a synthetic week)",
+    )  # fmt: skip
     options.add_policy_flags(
         parser,
         default_changes="a quarter as many as the played demand makes",
@@ -82,7 +88,10 @@ def load_excerpt(args: argparse.Namespace) -> Excerpt:
         raise InputError(f"--steps must be from {_MIN_STEPS} to {_MAX_STEPS}")
     if not args.policy:
         args.shortfall = args.shortfall or _SHORTFALL
-    scenario = options.load_scenario(args, ceiling=_MAX_PODS)
+    trace = read_trace(args.trace, args) if args.trace else synthetic()
+    policy = options.read_policy(args.policy) if args.policy else None
+    spec = policy.manifest() if policy else options.spec_for(trace, args, _MAX_PODS)
+    scenario = options.scenario_of(trace, spec, args)
     if (most := scenario.spec.replicas.max) > _MAX_PODS:
         raise InputError(f"this could start {most} pods; give a --max of at most {_MAX_PODS}")
     if args.interval or args.policy or args.start is not None:

@@ -1,0 +1,61 @@
+"""Find one Kubernetes object in a YAML or JSON file, as people and kubectl write them."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from viru.errors import InputError
+from viru.spec.base import ApiModel, describe
+
+_Model = TypeVar("_Model", bound=ApiModel)
+
+_MAX_BYTES = 4 * 2**20
+
+
+def read_spec(path: Path, group: str, kind: str, model: type[_Model]) -> _Model:
+    """`group` is an API group, or a group and a version."""
+    found = [
+        item
+        for item in _objects(path)
+        if item.get("kind") == kind and f"{item.get('apiVersion')}/".startswith(f"{group}/")
+    ]
+    if len(found) != 1:
+        raise InputError(f"{path}: expected one {group} {kind}, but found {len(found)}")
+    return validated(model, found[0].get("spec"), str(path))
+
+
+def validated(model: type[_Model], spec: object, source: str) -> _Model:
+    try:
+        return model.model_validate(spec, by_name=False)
+    except ValidationError as error:
+        raise InputError(f"{source}: {describe(error)}") from None
+
+
+def _documents(path: Path) -> list[object]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if len(content) > _MAX_BYTES:
+        raise InputError(f"{path}: a manifest may be at most {_MAX_BYTES >> 20} MiB")
+    with contextlib.suppress(ValueError, RecursionError):  # JSON may hold tabs, and YAML may not
+        return [json.loads(content)]
+    try:
+        return list(yaml.safe_load_all(content))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _objects(path: Path) -> Iterator[dict[str, Any]]:
+    for document in _documents(path):
+        match document:
+            case {"kind": "List", "items": list(items)}:
+                yield from (item for item in items if isinstance(item, dict))
+            case dict():
+                yield document

@@ -1,0 +1,72 @@
+"""The flags that describe the HPA that a user runs today."""
+
+import argparse
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from viru.baselines.hpa import Hpa
+from viru.baselines.hpa_spec import DEFAULT_UTILIZATION, HpaSpec, Target
+from viru.cli.command import checked
+from viru.cli.manifests import read_spec
+from viru.errors import InputError
+
+
+def add_hpa_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the HPA to compare with")
+    source = group.add_mutually_exclusive_group()
+    source.add_argument(
+        "--hpa", type=Path, metavar="FILE", help="your own, from kubectl get hpa NAME -o yaml"
+    )
+    source.add_argument(
+        "--hpa-target", type=checked(_utilization), metavar="70%",
+        help=f"or just its target share of capacity (default: {DEFAULT_UTILIZATION}%%)",
+    )  # fmt: skip
+    group.add_argument(
+        "--hpa-metric", metavar="NAME", help="which of its metrics the trace is, if it has several"
+    )
+
+
+def _utilization(text: str) -> float:
+    if not re.fullmatch("[1-9][0-9]{0,2}%", text):
+        raise ValueError("must be a whole percentage, such as 70%")
+    return int(text[:-1]) / 100
+
+
+@dataclass(frozen=True)
+class OwnHpa:
+    spec: HpaSpec
+    target: Target
+
+    @classmethod
+    def read(cls, path: Path, metric: str | None) -> Self:
+        spec = read_spec(path, "autoscaling", "HorizontalPodAutoscaler", HpaSpec)
+        chosen = [entry for entry in spec.metrics if metric in (None, entry.name)]
+        if len(chosen) != 1:
+            names = ", ".join(repr(entry.name) for entry in spec.metrics)
+            raise InputError(
+                f"{path}: a trace is one series, so --hpa-metric must pick one of {names}"
+            )
+        if spec.min_replicas > spec.max_replicas:
+            raise InputError(f"{path}: minReplicas must not be above maxReplicas")
+        target = chosen[0].target
+        if not (target.average_utilization or target.average_value):
+            raise InputError(
+                f"{path}: only a target of averageUtilization or averageValue can be replayed, "
+                "since any other depends on the replicas that ran"
+            )
+        return cls(spec, target)
+
+    def guess_capacity(self, peak: float) -> tuple[float, str]:
+        """Return a capacity that suits this HPA, and what that assumes."""
+        if value := self.target.average_value:
+            assumed = f"the HPA's averageValue is {DEFAULT_UTILIZATION}% of capacity"
+            return value * 100 / DEFAULT_UTILIZATION, assumed
+        capacity = peak / self.spec.max_replicas / self.simulated(1).target
+        return float(f"{capacity:.3g}") or 1.0, "the HPA just reaches maxReplicas at the peak"
+
+    def simulated(self, capacity: float) -> Hpa:
+        spec, value = self.spec, self.target.average_value
+        share = value / capacity if value else (self.target.average_utilization or 0) / 100
+        return Hpa(share, max(spec.min_replicas, 1), spec.max_replicas, spec.behavior)

@@ -1,0 +1,90 @@
+"""Turn the command line of `viru replay` into the scenarios to run."""
+
+import argparse
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from viru.baselines.extremes import fill_gaps
+from viru.baselines.hpa import Hpa
+from viru.cli import options
+from viru.cli.history import HistorySource
+from viru.cli.own_hpa import OwnHpa
+from viru.cli.tables import read_trace
+from viru.demand.series import Series
+from viru.demand.synthetic import synthetic
+from viru.errors import InputError
+from viru.replay.scenario import Scenario
+from viru.spec.policy import PolicySpec
+from viru.spec.units import seconds
+
+_NEEDS = {
+    "query": "prometheus",
+    "replicas_query": "prometheus",
+    "since": "prometheus",
+    "until": "prometheus",
+    "hpa_metric": "hpa",
+}
+
+
+def load_scenarios(args: argparse.Namespace) -> list[Scenario]:
+    for flag, needed in _NEEDS.items():
+        if getattr(args, flag) is not None and not getattr(args, needed):
+            raise InputError(f"--{flag.replace('_', '-')} needs --{needed}")
+    policy = options.read_policy(args.policy) if args.policy else None
+    hpa = OwnHpa.read(args.hpa, args.hpa_metric) if args.hpa else None
+    if args.prometheus:
+        return [_from_prometheus(args, policy, hpa)]
+    paths: list[Path] = list(dict.fromkeys(args.traces))
+    traces = [read_trace(path, args) for path in paths] or [synthetic()]
+    return [_scenario(trace, args, policy, hpa) for trace in traces]
+
+
+def _from_prometheus(
+    args: argparse.Namespace, policy: PolicySpec | None, hpa: OwnHpa | None
+) -> Scenario:
+    if args.traces:
+        raise InputError("give either a TRACE or --prometheus, not both")
+    entry = policy.replicas.demand[0] if policy else None
+    if not (query := args.query or (entry and entry.query)):
+        raise InputError("--prometheus needs --query, or a --policy that holds one")
+    interval = args.interval or (policy.interval if policy else "60s")
+    source = HistorySource(args, int(seconds(interval)))
+    scenario = _scenario(source.demand(query, entry), args, policy, hpa, query)
+    if args.replicas_query:
+        actual = fill_gaps(source.replicas(args.replicas_query))
+        scenario = replace(scenario, actual=np.rint(actual).astype(np.int64))
+    return replace(scenario, notes=(*scenario.notes, *source.notes))
+
+
+def _scenario(
+    trace: Series,
+    args: argparse.Namespace,
+    policy: PolicySpec | None,
+    own: OwnHpa | None,
+    query: str | None = None,
+) -> Scenario:
+    spec, notes = policy.manifest() if policy else options.spec_for(trace, args), []
+    replicas, guessed = spec["replicas"], not (policy or args.capacity)
+    assumed = "the busy times need about 20 replicas"
+    if own and not policy:
+        spec["targetRef"] = own.spec.scale_target_ref
+        replicas |= {"min": own.spec.min_replicas, "max": own.spec.max_replicas}
+        if guessed:
+            capacity, assumed = own.guess_capacity(float(np.nanmax(trace.values)))
+            replicas["demand"][0]["capacityPerReplica"] = capacity
+    if guessed:
+        notes.append(f"With no --capacity, it is assumed that {assumed}.")
+    if query:
+        replicas["demand"][0]["query"] = query
+
+    scenario = options.scenario_of(trace, spec, args)
+    warmup = math.ceil(seconds(args.warmup) / scenario.trace.step)
+    if np.isnan(scenario.trace.values[warmup:]).all():
+        raise InputError(f"{trace.name}: --warmup {args.warmup} leaves no demand to score")
+    bounds, hpa = scenario.spec.replicas, own.simulated(scenario.capacity) if own else None
+    if args.hpa_target:
+        hpa = Hpa(args.hpa_target, max(bounds.min, 1), bounds.max)
+    return replace(scenario, warmup=warmup, hpa=hpa, notes=tuple(notes))

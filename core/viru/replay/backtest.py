@@ -1,0 +1,80 @@
+"""Several algorithms on one scenario, scored side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from viru.replay.algorithms import Run
+from viru.replay.runner import Job
+from viru.replay.scenario import Scenario
+from viru.replay.score import Score, missed_targets, ready_after, score
+from viru.spec.policy import Rate
+from viru.spec.units import format_duration, seconds
+
+# The algorithms that aim at the targets, and how much more often they may change along the curve.
+_AIMING, _FACTORS = ("viru", "hpa-tuned"), (0.25, 0.5, 2, 4)
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    setting: str
+    score: Score
+    held: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    scenario: Scenario
+    runs: Mapping[str, Run]
+    scores: Mapping[str, Score]
+    curves: Mapping[str, Sequence[CurvePoint]]
+    """For the algorithms that aim at the targets: what other change targets would give."""
+
+    @classmethod
+    def of(cls, scenario: Scenario, results: Sequence[tuple[Job, Run]]) -> Self:
+        """Put together the results of `jobs_for`."""
+        runs, scores = {}, {}
+        curves: dict[str, list[CurvePoint]] = {}
+        for (variant, name), run in results:
+            settings = variant.settings
+            ready = ready_after(run.replicas, settings.startup)
+            result = score(
+                variant.demand, run.replicas, ready, settings.steps_per_day, variant.warmup
+            )
+            if variant is scenario:
+                runs[name], scores[name] = run, result
+            if name in _AIMING:
+                held = not missed_targets(result, settings)
+                point = CurvePoint(describe_changes(variant), result, held)
+                curves.setdefault(name, []).append(point)
+        return cls(scenario, runs, scores, curves)
+
+
+def jobs_for(scenario: Scenario, algorithms: Sequence[str], *, curve: bool) -> list[Job]:
+    variants = list(_other_targets(scenario)) if curve else []
+    return [Job(scenario, name) for name in algorithms] + [
+        Job(variant, name) for name in algorithms if name in _AIMING for variant in variants
+    ]
+
+
+def describe_changes(scenario: Scenario) -> str:
+    changes = scenario.spec.changes
+    if rate := changes.rate:
+        return f"{rate.count} change{'s' * (rate.count != 1)} per {rate.per}"
+    return f"change cost {changes.cost}"
+
+
+def _other_targets(scenario: Scenario) -> Iterator[Scenario]:
+    spec, changes = scenario.spec, scenario.spec.changes
+    for factor in _FACTORS:
+        other: dict[str, object]
+        if not (rate := changes.rate):
+            # The rate of changes falls about as the square root of their cost.
+            other = {"cost": format_duration(seconds(str(changes.cost)) / factor**2)}
+        elif (count := rate.count * factor) == int(count):
+            other = {"target": rate.model_copy(update={"count": int(count)})}
+        else:
+            per = format_duration(max(seconds(rate.per) / factor, 0.001))
+            other = {"target": Rate(count=rate.count, per=per)}
+        edited = spec.model_copy(update={"changes": changes.model_copy(update=other)})
+        yield replace(scenario, spec=edited)

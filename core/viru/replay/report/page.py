@@ -1,0 +1,59 @@
+"""Fill the page's template. It escapes every value, and the charts get no text of the user's."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from viru.replay import summary
+from viru.replay.backtest import Backtest
+from viru.replay.report import charts
+from viru.replay.scenario import NO_QUERY, NO_WORKLOAD
+from viru.replay.verdict import overall_verdict, verdict
+from viru.spec.policy import API_VERSION, KIND, PolicySpec
+
+
+def render(tests: Sequence[Backtest]) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("page.html").render(
+        version=version("viru"),
+        plotly=get_plotlyjs(),
+        overall_rows=summary.score_rows(summary.overall_scores(tests)),
+        overall_verdict=overall_verdict(tests),
+        sections=[_section(test) for test in tests],
+    )
+
+
+def _section(test: Backtest) -> dict[str, object]:
+    scenario, policy = test.scenario, policy_yaml(test.scenario.spec)
+    return {
+        "name": scenario.trace.name,
+        "facts": summary.facts(scenario),
+        "verdict": verdict(test),
+        "rows": summary.backtest_rows(test),
+        "about": {name: run.about for name, run in test.runs.items()},
+        "timeline": charts.timeline(test),
+        "steps_per_point": charts.steps_per_point(scenario),
+        "curve": charts.curve(test) if test.curves else None,
+        "policy": policy,
+        "has_blanks": NO_QUERY in policy or NO_WORKLOAD in policy,
+    }
+
+
+def policy_yaml(spec: PolicySpec) -> str:
+    """Return the policy that was replayed, in the mode that is safe beside an HPA."""
+    fields = spec.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_defaults=True)
+    fields |= {"shortfall": spec.shortfall, "mode": "Recommend"}
+    fields.pop("suspend", None)
+    if rate := spec.changes.rate:
+        fields["changes"] = {"target": rate.manifest(), **fields.pop("changes", {})}
+    head = {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": spec.target_ref.name}}
+    return yaml.safe_dump({**head, "spec": fields}, sort_keys=False, width=1000)

@@ -1,0 +1,63 @@
+"""A Prometheus of its own on loopback, back-filled with history through remote write."""
+
+import contextlib
+import math
+import struct
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import pyarrow
+import requests
+
+from testbed import tools
+from testbed.processes import Process, free_ports
+from viru.demand.series import Series
+
+
+@contextlib.contextmanager
+def running(folder: Path, *flags: str) -> Iterator[int]:
+    """Yield the port of a Prometheus that scrapes nothing."""
+    (config := folder / "prometheus.yml").write_text("{}")
+    (port,) = free_ports(1)
+    command = [
+        tools.server("prometheus"),
+        *(f"--config.file={config}", f"--storage.tsdb.path={folder / 'data'}"),
+        *("--storage.tsdb.retention.time=100y", f"--web.listen-address=127.0.0.1:{port}"),
+        *("--web.enable-remote-write-receiver", *flags),
+    ]
+    server = Process(command, folder / "prometheus.log")
+    try:
+        # Its readiness endpoint may sit behind the TLS and the password that a test asks for.
+        server.wait_until(lambda: "ready to receive web requests" in server.log.read_text())
+        yield port
+    finally:
+        server.stop()
+
+
+def backfill(url: str, history: Mapping[str, Series]) -> None:
+    """Store each series under its key, without its NaNs. Prometheus must hold nothing newer."""
+    oldest_first = sorted(history.items(), key=lambda item: item[1].start)
+    request = b"".join(_field(1, _time_series(*item)) for item in oldest_first)
+    with requests.Session() as session:
+        session.trust_env = False
+        body = pyarrow.compress(request, "snappy", asbytes=True)
+        session.post(f"{url}/api/v1/write", body, timeout=60).raise_for_status()
+
+
+def _time_series(name: str, series: Series) -> bytes:
+    """Encode the protocol's TimeSeries message, which is too small to need a protobuf compiler."""
+    label = _field(1, b"__name__") + _field(2, name.encode())
+    samples = (
+        b"\x09" + struct.pack("<d", value) + b"\x10" + _varint(round(time * 1000))
+        for time, value in zip(series.times.tolist(), series.values.tolist(), strict=True)
+        if not math.isnan(value)
+    )
+    return _field(1, label) + b"".join(_field(2, sample) for sample in samples)
+
+
+def _field(number: int, content: bytes) -> bytes:
+    return _varint(number << 3 | 2) + _varint(len(content)) + content
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)

@@ -1,0 +1,163 @@
+"""The simulated HPA. tests/cluster/test_real_hpa.py sets it against the real controller."""
+
+import json
+from itertools import product
+
+import numpy as np
+import pytest
+import yaml
+
+from support import DAY, columns, settings, wandering, write_trace
+from viru.baselines import hpa_tuned
+from viru.baselines.hpa import Hpa, largest_in, new_window
+from viru.baselines.hpa_spec import Behavior
+from viru.decide.settings import Budget
+from viru.replay.score import missed_targets, ready_after, score
+
+
+def sizes(demand, behavior=None, step=15):
+    rules = None if behavior is None else Behavior.model_validate(behavior)
+    return Hpa(1.0, 1, 100, rules).run(np.array(demand, float), step).tolist()
+
+
+def pods(value, period):
+    return {"type": "Pods", "value": value, "periodSeconds": period}
+
+
+def test_the_two_default_behaviours_rise_at_their_own_rates():
+    assert sizes([1, 20, 20, 20, 20]) == [1, 4, 8, 16, 20]
+    assert sizes([1, 20, 20, 20, 20], {}) == [1, 5, 10, 20, 20]
+
+
+def test_only_without_a_behavior_block_does_it_climb_on_after_a_spike():
+    assert sizes([1, 20, 1, 1, 1]) == [1, 4, 8, 16, 20]
+    assert sizes([1, 20, 1, 1, 1], {}) == [1, 5, 5, 5, 5]
+
+
+@pytest.mark.parametrize(("step", "held"), [(5, 59), (15, 19), (60, 4), (300, 0)])
+def test_it_comes_down_five_minutes_after_its_last_high_proposal(step, held):
+    assert sizes([10] + [2] * 70, step=step) == [10] * (1 + held) + [2] * (70 - held)
+
+
+def test_it_rests_within_its_tolerance_and_through_a_gap():
+    assert sizes([10, 11, 9, np.nan, 11.1], step=600) == [10, 10, 10, 10, 12]
+    assert sizes(
+        [10, 10.6, 8], {"scaleUp": {"tolerance": "50m"}, "scaleDown": {"tolerance": 0.3}}, 600
+    ) == [10, 11, 11]
+
+
+def test_a_behavior_block_is_obeyed():
+    up = [2, 9, 9, 9, 9]
+    assert sizes(up, {"scaleUp": {"policies": [pods(2, 30)]}}) == [2, 4, 4, 6, 6]
+    assert sizes(up, {"scaleUp": {"stabilizationWindowSeconds": 45}}) == [2, 2, 2, 6, 9]
+    assert sizes(up, {"scaleUp": {"selectPolicy": "Min"}}) == [2, 4, 8, 9, 9]
+    down = {"stabilizationWindowSeconds": 0, "policies": [pods(3, 15), pods(1, 15)]}
+    assert sizes([9, 1, 1], {"scaleDown": down}) == [9, 6, 3]
+    assert sizes([9, 1, 1], {"scaleDown": down | {"selectPolicy": "Min"}}) == [9, 8, 7]
+    assert sizes([9, 1, 1], {"scaleDown": down | {"selectPolicy": "Disabled"}}) == [9, 9, 9]
+
+
+@pytest.mark.parametrize("length", [1, 2, 7])
+def test_the_sliding_maximum_equals_a_plain_one(length):
+    values = [*np.random.default_rng(length).integers(-9, 9, 200).tolist(), *range(30, 0, -1)]
+    window = new_window(length)
+    for now, value in enumerate(values):
+        assert largest_in(window, now, value) == max(values[max(now - length + 1, 0) : now + 1])
+
+
+@pytest.mark.parametrize(
+    ("seed", "changed"),
+    [
+        (0, {}),
+        (1, {"startup": 3, "target": Budget(6, DAY)}),
+        (2, {"cost": 30.0}),
+        (3, {"steps_per_day": 1440, "shortfall": 0.03}),
+        (4, {"steps_per_day": 17_280, "target": Budget(1, 100), "shortfall": 0.03}),
+    ],
+)
+def test_the_search_finds_what_running_every_setting_finds(monkeypatch, seed, changed):
+    monkeypatch.setattr(hpa_tuned, "_TARGETS", np.array([1.0, 0.9, 0.7, 0.5]))
+    monkeypatch.setattr(hpa_tuned, "_FLOORS_IN_USUAL_RANGE", 5)
+    monkeypatch.setattr(hpa_tuned, "_FLOORS_ABOVE", 2)
+    demand, wanted, warmup = wandering(seed, 900), settings(**changed), 100
+    demand[300:310] = np.nan
+
+    def cost(hpa):
+        run = hpa.run(demand, 86_400 / wanted.steps_per_day)
+        result = score(demand, run, ready_after(run, wanted.startup), wanted.steps_per_day, warmup)
+        idle = result.waste * np.nansum(demand[warmup:])
+        return (
+            np.inf if missed_targets(result, wanted) else idle + (wanted.cost or 0) * result.changes
+        )
+
+    grid = (hpa_tuned._TARGETS, hpa_tuned._WINDOWS, hpa_tuned._TOLERANCES)
+    floors = hpa_tuned._floors(demand, wanted).tolist()
+    least = min(cost(hpa_tuned._as_hpa(*chosen, 60)) for chosen in product(*grid, floors))
+    assert least < np.inf
+    assert cost(hpa_tuned.best_hpa(demand, wanted, warmup)) == pytest.approx(least)
+
+
+def manifest(version="v2", **spec):
+    workload = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": workload, "minReplicas": 3, "maxReplicas": 12, **spec}
+    return {"apiVersion": f"autoscaling/{version}", "kind": "HorizontalPodAutoscaler", "spec": spec}
+
+
+def resource(name, **target):
+    return {"type": "Resource", "resource": {"name": name, "target": target}}
+
+
+HALF = [resource("cpu", type="Utilization", averageUtilization=50)]
+PER_POD = {"type": "Pods", "pods": {"metric": {"name": "rps"}, "target": {"averageValue": "5000m"}}}
+
+
+@pytest.fixture
+def replay_with(viru, tmp_path):
+    def run(text, *flags):
+        (tmp_path / "hpa.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        trace = write_trace(tmp_path / "t.csv", [1, 40, 90], step=600)
+        files = ("--hpa", tmp_path / "hpa.yaml", "--allocations", tmp_path / "out.csv")
+        return viru("replay", trace, *files, "--algorithm", "hpa", *flags)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        (yaml.safe_dump(manifest(metrics=HALF)), ()),
+        (yaml.safe_dump(manifest(metrics=HALF)).replace("\n", "\r\n").encode("utf-16"), ()),
+        (yaml.safe_dump(manifest("v1", targetCPUUtilizationPercentage=50)), ()),
+        (json.dumps({"kind": "List", "items": [manifest(metrics=[PER_POD])]}, indent="\t"), ()),
+        (yaml.safe_dump_all([{"kind": "Service"}, None, manifest(metrics=HALF)]), ()),
+        (yaml.safe_dump(manifest(metrics=[resource("cpu"), PER_POD])), ("--hpa-metric", "rps")),
+    ],
+)
+def test_a_users_manifest_is_replayed_in_any_usual_form(replay_with, tmp_path, text, flags):
+    assert replay_with(text, "--capacity", 10, *flags)[0] == 0
+    assert columns(tmp_path / "out.csv")["hpa"].tolist() == [3, 8, 12]
+
+
+def test_with_no_capacity_it_says_what_it_assumed(replay_with):
+    _, out, _ = replay_with(yaml.safe_dump(manifest(metrics=[PER_POD])))
+    assert "3 to 12 replicas of capacity 6.25" in out
+    assert "averageValue is 80% of capacity" in out
+    assert "of capacity 15," in replay_with(yaml.safe_dump(manifest(metrics=HALF)))[1]
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ({"metrics": [*HALF, PER_POD]}, "--hpa-metric must pick one of 'cpu', 'rps'"),
+        ({"metrics": [resource("cpu", value=5)]}, "averageUtilization or averageValue"),
+        ({"metrics": [{"type": "Resource"}]}, "spec.metrics.0"),
+        ({"behaviour": {}}, "spec.behaviour"),
+        ({"behavior": {"scaleUp": {"policies": [pods(0, 15)]}}}, "policies.0.value"),
+        ({"minReplicas": 13}, "minReplicas must not be above"),
+    ],
+)
+def test_a_manifest_that_cannot_be_replayed_is_refused(replay_with, spec, cause):
+    status, _, err = replay_with(yaml.safe_dump(manifest(**spec)))
+    assert status == 2
+    assert "hpa.yaml: " in err
+    assert cause in err
