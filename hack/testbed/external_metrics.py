@@ -84,9 +84,8 @@ def _serving(cluster: LocalCluster, metric: Metric) -> Iterator[int]:
             pass
 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(
-        *(cluster.folder / f"certificates/apiserver.{end}" for end in ("crt", "key"))
-    )
+    certificates = cluster.folder / "certificates"
+    tls.load_cert_chain(certificates / "apiserver.crt", certificates / "apiserver.key")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
