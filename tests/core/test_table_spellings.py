@@ -73,6 +73,7 @@ LAYOUTS = {
     "excel hint": "sep=;\ntimestamp;demand\n" + rows(layout="{t};{v}\n"),
     "blank rows": HEADER + rows(layout="{t},{v}\n\n , \n") + ",\n",
     "units and total": HEADER + "UTC,req/s\n" + rows() + "Total,4134.75\n",
+    "a footer": CLEAN + "(5 rows)\n",
     "joined files": CLEAN + CLEAN,
     "unsorted": HEADER + "".join(reversed(rows().splitlines(keepends=True))),
     "a lower repeat": CLEAN + "2024-05-13 11:58:00,7\n",
@@ -187,6 +188,11 @@ def test_both_readings_of_an_unclear_cell_can_be_had(read):
     other = read(content, "--time-format", "month-first", "--decimal", "point")
     assert (one.step, one.values[0]) == (86_400, 1.234)
     assert (other.step, other.values[0]) == (31 * 86_400, 1234)
+
+
+def test_thousands_in_a_count_of_seconds_are_not_decimals(read):
+    content = "time;demand\n0;1\n600;2\n1.200;3\n"
+    assert read(content, "--decimal", "comma").times.tolist() == [0, 600, 1200]
 
 
 def test_a_late_row_settles_the_order_of_day_and_month(read):

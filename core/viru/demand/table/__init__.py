@@ -12,7 +12,7 @@ from viru.decide.arrays import Floats
 from viru.demand.series import Series
 from viru.demand.table import columns, grid, source
 from viru.demand.table.cells import Hints, Table, Unreadable
-from viru.demand.table.numbers import read_numbers
+from viru.demand.table.numbers import read_demand
 from viru.demand.table.times import read_times
 from viru.errors import InputError
 
@@ -54,12 +54,12 @@ def _is_log(table: Table, times: Floats, hints: Hints) -> bool:
 
 
 def _samples(table: Table, times: Floats, hints: Hints) -> grid.Grid:
-    values = read_numbers(table, columns.value(table, hints.column), hints)
+    values = read_demand(table, columns.value(table, hints.column), hints)
     return grid.of_samples(table, times, values, hints.repeats)
 
 
 def _events(table: Table, times: Floats, hints: Hints) -> grid.Grid:
     weights = None
     if hints.column is not None:
-        weights = read_numbers(table, columns.value(table, hints.column), hints)
+        weights = read_demand(table, columns.value(table, hints.column), hints)
     return grid.of_events(table, times, weights, hints.interval)

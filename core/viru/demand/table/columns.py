@@ -18,7 +18,7 @@ from viru.demand.table.numbers import GAPS
 _USUAL = ("demand", "value")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\D*")
 _EPOCH = re.compile(r"1\d{9}(\d{3}){0,3}(\.\d+)?")
-_TOTAL = re.compile(r"(grand )?total|sum|gesamt|average|```", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?total|sum|gesamt|average", re.IGNORECASE)
 
 
 def take_time(table: Table, hints: Hints) -> Column:
@@ -83,18 +83,23 @@ def _time(table: Table, clocks: list[int]) -> int:
 
 
 def _drop_labels(table: Table, place: int) -> None:
-    """Leave out a row of units, a row of totals, and the headers of files that were joined."""
+    """Leave out a row of units, a total or footer, and the headers of files that were joined."""
     time = table.cells[place]
     keep = (time != (table.names[place] or "\0")).to_numpy(bool, copy=True)
-    if len(time) > 2 and not any(re.match(r"[-+.]?\d", cell) for cell in table.cells.iloc[0]):
-        keep[0] &= is_date(time.iloc[0])
-    if len(time) > 2 and any(map(_TOTAL.match, table.cells.iloc[-1])):
-        keep[-1] &= bool(re.search(r"\d", time.iloc[-1]))
+    if len(time) > 2:
+        first, last = list(table.cells.iloc[0]), list(table.cells.iloc[-1])
+        keep[0] &= any(map(_has_figure, first))
+        is_total = any(map(_TOTAL.match, last)) and not _has_figure(last[place])
+        keep[-1] &= any(map(_has_figure, last)) and not is_total
     if not keep.all():
         rows = time.index[~keep]
         more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         table.notes.append(f"left out row {rows[0]}{more}: not data")
         table.cells = table.cells[keep]
+
+
+def _has_figure(cell: str) -> bool:
+    return bool(re.match(r"[-+.]?\d", cell)) or is_date(cell)
 
 
 def _named(table: Table, wanted: str, flag: str) -> int:

@@ -122,5 +122,7 @@ def _parse(body: bytes, layout: _Layout) -> pd.DataFrame:
         if quote := re.search(r"starting at row (\d+)", str(error)):
             raise Unreadable("a quote is never closed", layout.skip + int(quote[1]) + 1) from None
         raise Unreadable(f"not a table: {error}") from None
+    if not isinstance(cells.index, pd.RangeIndex):  # pandas took spare fields for an index
+        raise Unreadable(_TOO_WIDE, layout.skip + 1)
     cells = cells.set_axis(cells.index + layout.skip + 1).apply(lambda column: column.str.strip())
     return pd.DataFrame(cells[(cells != "").any(axis=1)])

@@ -83,7 +83,7 @@ def _highest(slots: Ints, values: Floats) -> Floats:
 def _check_repeats(table: Table, which: Ints, values: Floats) -> None:
     """A few times that disagree are a hiccup. Many are several series in one column, or a log."""
     lower = values < _highest(which, values)[which]
-    if len(np.unique(which[lower])) > max(2, which.max() / 5):
+    if np.count_nonzero(lower) > max(2, which.max() / 5):
         at = np.argmax(lower)
         other = np.argmax((which == which[at]) & (values > values[at]))
         raise Unreadable(

@@ -19,21 +19,30 @@ _SCALES = {"m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "Mil": 
     f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGT", start=1)
 }
 _SCALED_UNIT = re.compile(f"({'|'.join(_SCALES)})($| .*|[Bb](?:/s)?)")
-_LOCAL = (";", "\t")
-_NOT_A_NUMBER = "is not a number; leave a gap empty"
+_NOT_A_NUMBER = "is not a number"
+
+
+def read_demand(table: Table, column: Column, hints: Hints) -> Floats:
+    values = read_numbers(table, column, hints)
+    refuse(column, (values < 0) | np.isinf(values), "must be finite and not negative")
+    return values
 
 
 def read_numbers(table: Table, column: Column, hints: Hints) -> Floats:
-    """Return a column of demand, with NaN for each gap."""
-    # Where fields are not split by commas, a point may stand between thousands.
-    point_is_decimal = hints.decimal == "point" or not (hints.decimal or table.separator in _LOCAL)
-    values = plain_numbers(column) if point_is_decimal else None
+    """Return a column as numbers, with NaN for each gap."""
+    values = None if _may_group_by_points(table, column, hints) else plain_numbers(column)
     if values is None:
         known = ~column.str.lower().isin(GAPS).to_numpy(bool)
         values = np.full(len(column), np.nan)
         values[known] = _formatted(column[known], table.separator, hints.decimal)
-    refuse(column, (values < 0) | np.isinf(values), "must be finite and not negative")
     return values
+
+
+def _may_group_by_points(table: Table, column: Column, hints: Hints) -> bool:
+    if hints.decimal or table.separator not in (";", "\t"):
+        return hints.decimal == "comma"
+    dotted = column[column.str.contains(".", regex=False)].head(100)
+    return not dotted.empty and bool(matches(dotted, _SPELLINGS["comma"]).all())
 
 
 def _formatted(column: Column, separator: str, decimal: str | None) -> Floats:

@@ -24,7 +24,8 @@ MAX_BYTES = 2**30
 MAX_EVENTS = 30_000_000
 
 _TOO_BIG = "it holds more than the limit of 1 GiB; export a shorter time or fewer columns"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
+# Nearly all of a trace is ASCII, which is too little to tell more code pages apart.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "latin_1"]
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _ACCESS_LOG = re.compile(r"\S+ \S+ \S+ (\S+ )?\[\d\d/\w{3}/\d{4}:")
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from viru.decide.arrays import Floats
-from viru.demand.table.cells import Column, Hints, Table, Unreadable, matches, plain_numbers, refuse
+from viru.demand.table.cells import Column, Hints, Table, Unreadable, matches, refuse
 from viru.demand.table.dates import read_dates, read_pattern, to_utc
+from viru.demand.table.numbers import read_numbers
 from viru.spec.units import DAY
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -16,7 +17,7 @@ _LAST_SECOND = 1e11
 _COMPACT_DATE = r"20[0-3]\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?"
 # Spreadsheets count days from 1899-12-30. These are 1970, and the years 2000 to 2050.
 _SERIAL_1970, _SERIALS = 25_569, (36_526, 54_789)
-_COUNT = r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?"
+_COUNT = r"[-+]?\d+([., ']\d{3})*([.,]\d+)?([eE][-+]?\d+)?"
 
 
 def read_times(table: Table, column: Column, hints: Hints) -> Floats:
@@ -41,11 +42,7 @@ def _all_compact(column: Column) -> bool:
 
 
 def _counted(table: Table, column: Column, hints: Hints) -> Floats:
-    counts = plain_numbers(column)
-    if counts is None:
-        refuse(column, ~matches(column, _COUNT), "is not a number, as the other times are")
-        counts = plain_numbers(column.str.replace(",", "."))
-        assert counts is not None
+    counts = read_numbers(table, column, hints)
     refuse(column, ~np.isfinite(counts), "is not a time")
     if (
         re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", column.iloc[0])
