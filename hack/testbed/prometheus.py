@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -35,7 +36,7 @@ def running(folder: Path, *flags: str) -> Iterator[int]:
 
 
 def backfill(url: str, history: Mapping[str, Series]) -> None:
-    """Store each series under its key, without its NaNs. Prometheus must hold nothing newer."""
+    """Store series such as `load{job="web"}`, less their NaNs. The server must hold none newer."""
     oldest_first = sorted(history.items(), key=lambda item: item[1].start)
     request = b"".join(_field(1, _time_series(*item)) for item in oldest_first)
     with requests.Session() as session:
@@ -46,13 +47,16 @@ def backfill(url: str, history: Mapping[str, Series]) -> None:
 
 def _time_series(name: str, series: Series) -> bytes:
     """Encode the protocol's TimeSeries message, which is too small to need a protobuf compiler."""
-    label = _field(1, b"__name__") + _field(2, name.encode())
+    labels = {"__name__": name.partition("{")[0], **dict(re.findall(r'(\w+)="([^"]*)"', name))}
+    pairs = (_field(1, key.encode()) + _field(2, labels[key].encode()) for key in sorted(labels))
     samples = (
         b"\x09" + struct.pack("<d", value) + b"\x10" + _varint(round(time * 1000))
         for time, value in zip(series.times.tolist(), series.values.tolist(), strict=True)
         if not math.isnan(value)
     )
-    return _field(1, label) + b"".join(_field(2, sample) for sample in samples)
+    return b"".join(_field(1, pair) for pair in pairs) + b"".join(
+        _field(2, sample) for sample in samples
+    )
 
 
 def _field(number: int, content: bytes) -> bytes:

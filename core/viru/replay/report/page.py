@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from importlib.metadata import version
 
-import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
@@ -12,7 +11,8 @@ from viru.replay.backtest import Backtest
 from viru.replay.report import charts
 from viru.replay.scenario import NO_QUERY, NO_WORKLOAD
 from viru.replay.verdict import overall_verdict, verdict
-from viru.spec.policy import API_VERSION, KIND, PolicySpec
+from viru.spec.policy import PolicySpec
+from viru.spec.text import policy_yaml
 
 
 def render(tests: Sequence[Backtest]) -> str:
@@ -33,7 +33,7 @@ def render(tests: Sequence[Backtest]) -> str:
 
 
 def _section(test: Backtest) -> dict[str, object]:
-    scenario, policy = test.scenario, policy_yaml(test.scenario.spec)
+    scenario, policy = test.scenario, _policy_to_apply(test.scenario.spec)
     return {
         "name": scenario.trace.name,
         "facts": summary.facts(scenario),
@@ -48,12 +48,12 @@ def _section(test: Backtest) -> dict[str, object]:
     }
 
 
-def policy_yaml(spec: PolicySpec) -> str:
+def _policy_to_apply(spec: PolicySpec) -> str:
     """Return the policy that was replayed, in the mode that is safe beside an HPA."""
     fields = spec.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_defaults=True)
     fields |= {"shortfall": spec.shortfall, "mode": "Recommend"}
     fields.pop("suspend", None)
     if rate := spec.changes.rate:
         fields["changes"] = {"target": rate.manifest(), **fields.pop("changes", {})}
-    head = {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": spec.target_ref.name}}
-    return yaml.safe_dump({**head, "spec": fields}, sort_keys=False, width=1000)
+    ordered = {name: fields[name] for name in spec.manifest() if name in fields}
+    return policy_yaml({"name": spec.target_ref.name}, ordered)

@@ -1,0 +1,65 @@
+"""PromQL over the standard cAdvisor and kube-state-metrics series of one workload's pods."""
+
+import json
+import re
+from dataclasses import dataclass
+
+KINDS = ("Deployment", "StatefulSet")
+# The HPA controller sets a pod's CPU aside for as long.
+SETTLING_SECONDS = 300
+
+# Kubernetes builds name suffixes without vowels, and cuts what precedes them to this length.
+_SUFFIX, _LONGEST_STEM = "[b-df-hj-np-tv-xz24-9]", 58
+
+
+@dataclass(frozen=True)
+class Pods:
+    namespace: str
+    kind: str
+    name: str
+
+    def total_cpu(self, container: str | None = None) -> str:
+        """Cores in all. A pod that has just turned Ready counts as using what the others do.
+
+        The pods are counted over the same window as their rates, or a scale-up would read as a
+        rise in demand until the rates had caught up.
+        """
+        return (
+            f"avg(\n  {self._settled_cpu(container)}\n)\n"
+            f"* avg_over_time(count(max by (pod) ({self._ready}) == 1)[2m:15s])"
+        )
+
+    def _settled_cpu(self, container: str | None) -> str:
+        usage = f"container_cpu_usage_seconds_total{self._labels(_containers(container))}"
+        started = f"kube_pod_start_time{self._labels()}"
+        return (
+            f"sum by (pod) (max by (pod, container) (rate({usage}[2m])))\n"
+            f"  and on (pod) min_over_time({self._ready}[2m]) == 1\n"
+            f"  and on (pod) time() - {started} > {SETTLING_SECONDS}"
+        )
+
+    @property
+    def _ready(self) -> str:
+        return "kube_pod_status_ready" + self._labels('condition="true"')
+
+    def _labels(self, *more: str) -> str:
+        own = (f"namespace={_quoted(self.namespace)}", f"pod=~{_quoted(self._pod_names)}")
+        return "{" + ",".join((*own, *more)) + "}"
+
+    @property
+    def _pod_names(self) -> str:
+        stem = re.sub(
+            "[^a-z0-9-]", lambda char: re.escape(char[0]), f"{self.name}-"[:_LONGEST_STEM]
+        )
+        if self.kind == "StatefulSet":
+            return f"{stem}[0-9]+"
+        is_cut = len(f"{self.name}-0123456789-") > _LONGEST_STEM
+        return f"{stem}{_SUFFIX}*-{'?' * is_cut}{_SUFFIX}{{5}}"
+
+
+def _containers(name: str | None) -> str:
+    return f"container={_quoted(name)}" if name else 'container!="",container!="POD"'
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

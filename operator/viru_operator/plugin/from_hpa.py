@@ -1,0 +1,82 @@
+"""`kubectl viru from-hpa`: print a policy that can run beside an HPA. It only reads."""
+
+import argparse
+import textwrap
+from collections.abc import Iterable
+
+from viru.baselines.hpa_spec import HpaSpec
+from viru.cli import command
+from viru.cli.manifests import validated
+from viru.demand import pod_queries
+from viru.errors import InputError
+from viru.spec.policy import DEFAULT_TARGET, PolicySpec
+from viru.spec.text import policy_yaml
+from viru_operator.kube import Json, Kube, KubeError, collection_path
+from viru_operator.plugin.reading import add_object_flags, reading
+from viru_operator.plugin.translation import translate
+
+_KEDA = "keda.sh/v1alpha1"
+
+
+def register(commands: "command.Commands") -> None:
+    summary = "print a policy in Recommend mode that matches an HPA or a KEDA ScaledObject"
+    parser = commands.add_parser("from-hpa", help=summary, description=summary)
+    parser.set_defaults(run=run)
+    add_object_flags(parser, "the HPA, or the ScaledObject that owns it")
+
+
+def run(args: argparse.Namespace) -> int:
+    with reading(args) as (kube, namespace):
+        found, keda = _autoscalers(kube, namespace, args.name)
+        source = f"HorizontalPodAutoscaler {found['metadata']['name']}"
+        hpa = validated(HpaSpec, found["spec"], source)
+        target, pod = hpa.scale_target_ref, None
+        if target["kind"] in pod_queries.KINDS and target.get("apiVersion", "apps/v1") == "apps/v1":
+            workloads = collection_path("apps/v1", f"{target['kind'].lower()}s", namespace)
+            pod = kube.get(f"{workloads}/{target['name']}")["spec"]["template"]["spec"]
+
+    result = translate(hpa, namespace, pod, keda)
+    if not result.replicas["demand"]:
+        raise InputError(f"{source} has no metric to translate: {'; '.join(result.untranslated)}")
+    spec = {
+        "targetRef": target,
+        "replicas": result.replicas,
+        "changes": {"target": DEFAULT_TARGET.manifest()},
+        "shortfall": PolicySpec.model_fields["shortfall"].default,
+        "mode": "Recommend",
+    }
+    validated(PolicySpec, spec, f"{source} makes an invalid policy")
+    print(f"# From {source}. In Recommend mode it changes no workload.")
+    _comment("Check", result.checks)
+    _comment("Not translated", result.untranslated)
+    print(policy_yaml({"name": target["name"], "namespace": namespace}, spec), end="")
+    return 0
+
+
+def _autoscalers(kube: Kube, namespace: str, name: str) -> tuple[Json, Json | None]:
+    """Return the HPA, and the spec of the ScaledObject that owns it."""
+    hpas = collection_path("autoscaling/v2", "horizontalpodautoscalers", namespace)
+    try:
+        hpa = kube.get(f"{hpas}/{name}")
+    except KubeError as error:
+        owned = [] if error.status != 404 else kube.get(hpas)["items"]
+        if not (owned := [item for item in owned if _scaled_object(item) == name]):
+            raise
+        hpa = owned[0]
+    if not (owner := _scaled_object(hpa)):
+        return hpa, None
+    return hpa, kube.get(f"{collection_path(_KEDA, 'scaledobjects', namespace)}/{owner}")["spec"]
+
+
+def _scaled_object(hpa: Json) -> str | None:
+    owners = hpa["metadata"].get("ownerReferences", [])
+    return next((owner["name"] for owner in owners if owner["kind"] == "ScaledObject"), None)
+
+
+def _comment(title: str, points: Iterable[str]) -> None:
+    for index, point in enumerate(dict.fromkeys(points)):
+        if not index:
+            print(f"#\n# {title}:")
+        # A line break in the user's text would end the comment.
+        text = "".join(char if char.isprintable() else " " for char in point)
+        print(textwrap.fill(text, 100, initial_indent="# - ", subsequent_indent="#   "))

@@ -1,0 +1,119 @@
+"""`kubectl viru from-hpa`, on a real API server. KEDA's kind is a bare CRD: KEDA does not run."""
+
+import pytest
+import yaml
+
+from viru_operator.kube import collection_path, policies_path
+from viru_operator.plugin.main import main
+
+CPU = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 60}}
+QUEUE = {
+    "metric": {"name": "s0-prometheus"},
+    "target": {"type": "AverageValue", "averageValue": "5"},
+}
+
+
+@pytest.fixture
+def from_hpa(space, capsys):
+    def run(name):
+        place = ["--kubeconfig", str(space.cluster.kubeconfig), "-n", space.name]
+        return main(["from-hpa", name, *place]), *capsys.readouterr()
+
+    return run
+
+
+def add_hpa(space, metrics, metadata=None, **more):
+    workload = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    spec = {"scaleTargetRef": workload, "minReplicas": 2, "maxReplicas": 30, "metrics": metrics}
+    hpas = collection_path("autoscaling/v2", "horizontalpodautoscalers", space.name)
+    space.kube.create(hpas, {"metadata": metadata or {"name": "web"}, "spec": spec | more})
+
+
+def add_deployment(space, **requests):
+    containers = [
+        {"name": name, "image": "idle", "resources": {"requests": {"cpu": cpu} if cpu else {}}}
+        for name, cpu in requests.items()
+    ]
+    template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": containers}}
+    spec = {"replicas": 0, "selector": {"matchLabels": {"a": "b"}}, "template": template}
+    space.add_workload(0, spec=spec)
+
+
+def accepted(space, text):
+    return space.kube.create(policies_path(space.name), yaml.safe_load(text), dryRun="All")["spec"]
+
+
+def test_a_cpu_target_becomes_a_policy_that_names_what_it_left_out(space, from_hpa):
+    add_deployment(space, app="1", proxy="250m")
+    per_app = {"type": "ContainerResource", "containerResource": CPU | {"container": "app"}}
+    memory = {"type": "Resource", "resource": CPU | {"name": "memory"}}
+    metrics = [{"type": "Resource", "resource": CPU}, per_app, memory]
+    add_hpa(space, [*metrics, {"type": "External", "external": QUEUE}], behavior={"scaleUp": {}})
+
+    status, out, _ = from_hpa("web")
+    spec = accepted(space, out)
+    assert (status, spec["mode"], spec["replicas"]["min"], spec["replicas"]["max"]) == (
+        0,
+        "Recommend",
+        2,
+        30,
+    )
+    whole, app = spec["replicas"]["demand"]
+    assert (whole["capacityPerReplica"], app["capacityPerReplica"]) == ("1250m", "1000m")
+    assert 'container="app"' in app["query"]
+    for left_out in ("memory:", "External metric s0-prometheus", "behavior:"):
+        assert left_out in out.partition("Not translated")[2]
+
+
+def test_nothing_to_translate_is_an_error_that_says_why(space, from_hpa):
+    assert '"web" not found' in from_hpa("web")[2]
+    add_deployment(space, app="1", proxy=None)
+    add_hpa(space, [{"type": "Resource", "resource": CPU}])
+    status, out, err = from_hpa("web")
+    assert (status, out) == (2, "")
+    assert "no CPU request" in err
+
+
+def test_keda_prometheus_triggers_are_found_through_either_name(space, from_hpa):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    crd = {
+        "group": "keda.sh",
+        "scope": "Namespaced",
+        "names": {"kind": "ScaledObject", "plural": "scaledobjects"},
+        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
+    }
+    crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    space.kube.create(crds, {"metadata": {"name": "scaledobjects.keda.sh"}, "spec": crd})
+    space.kubectl("wait", "--for=condition=Established", "crd/scaledobjects.keda.sh")
+
+    query = 'sum(rate(jobs_total{queue="a: #b"}[2m]))\n  / 2'
+    address = "http://me:secret@prometheus:9090\nmode: Enforce"
+    settings = {"serverAddress": address, "query": query, "threshold": "12.5"}
+    triggers = [
+        {"type": "prometheus", "metadata": settings, "authenticationRef": {"name": "login"}},
+        {"type": "prometheus", "metadata": settings, "metricType": "Value"},
+        {"type": "kafka", "metadata": {}},
+    ]
+    owner = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject"}
+    spec = {"triggers": triggers, "fallback": {"replicas": 6}}
+    made = space.kube.create(
+        collection_path("keda.sh/v1alpha1", "scaledobjects", space.name),
+        owner | {"metadata": {"name": "jobs"}, "spec": spec},
+    )
+    owner |= {"name": "jobs", "uid": made["metadata"]["uid"]}
+    add_deployment(space, app="1")
+    metadata = {"name": "keda-hpa-jobs", "ownerReferences": [owner]}
+    add_hpa(space, [{"type": "External", "external": QUEUE}], metadata)
+
+    _, out, _ = from_hpa("jobs")
+    assert from_hpa("keda-hpa-jobs")[1] == out
+    assert list(yaml.safe_load(out)) == ["apiVersion", "kind", "metadata", "spec"]
+    demand = [{"query": query, "capacityPerReplica": "12.5", "onEmpty": "Hold"}]
+    assert accepted(space, out)["replicas"] == {
+        "min": 0,
+        "max": 30,
+        "demand": demand,
+    }
+    assert "secret@" not in out
+    for left_out in ("authenticationRef", "metricType Value", "kafka"):
+        assert left_out in out.partition("Not translated")[2]
