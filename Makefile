@@ -34,7 +34,7 @@ cluster: $(READY) ## Keep a local cluster running, with the operator installed, 
 	@$(TESTBED) up
 
 e2e-kind: $(READY) ## Build the image and replay a Google trace on kind; needs Docker and kind
-	VIRU_TRACES=$(TRACES) hack/fetch-google-trace.sh
+	$(BIN)/viru trace download google-2011 --parts 0-13 --output $(TRACES)/google-2011/task_events
 	VIRU_TRACES=$(TRACES) $(BIN)/pytest --backend kind tests/cluster/test_google_replay.py
 
 image-check: $(READY) ## Build and start the image with buildah; needs root

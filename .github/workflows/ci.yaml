@@ -29,5 +29,6 @@ jobs:
         with:
           path: traces
           key: google-2011-parts-0-13
-      - run: hack/fetch-google-trace.sh
+      - run: make .venv/ready
+      - run: .venv/bin/viru trace download google-2011 --parts 0-13 --output "$VIRU_TRACES/google-2011/task_events"
       - run: make ${{ matrix.targets }}

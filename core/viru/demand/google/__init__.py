@@ -1,0 +1,1 @@
+"""Google's cluster traces: from files of task events to demand."""
