@@ -52,7 +52,7 @@ def test_threshold_does_not_flap_where_no_size_is_in_the_band():
 
 
 def test_q_learning_follows_demand_but_for_exploration():
-    demand = np.repeat([3.0, 5.0, 2.0, 4.0] * 20, 100)
-    sizes = q_learning(demand, settings(max_replicas=20))
+    demand = np.repeat([0.0, 14.0, 7.0, 4.0] * 20, 100)
+    sizes = q_learning(demand, settings(min_replicas=0, max_replicas=20))
     assert demand.sum() / sizes.sum() > 0.95
-    assert changes_in(demand) < changes_in(sizes) < 5 * changes_in(demand)
+    assert changes_in(demand) < changes_in(sizes) < 4 * changes_in(demand)

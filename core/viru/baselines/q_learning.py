@@ -3,8 +3,9 @@
     Q(s, a) ← Q(s, a) + learning rate · (cost + discount · min Q(s′, ·) − Q(s, a))
 
 A state is the level held and the level of demand. An action is a number of spare levels above
-demand, so demand is always covered. A step costs the replicas held plus the replicas added: as in
-the paper, nothing prices a change as such.
+demand, so demand is always covered. A step costs its spare replicas, and one more if it scales up:
+as in the paper, only adding is penalised. A penalty for each replica added would make it flap for
+hundreds of steps after one large jump.
 """
 
 import numpy as np
@@ -39,7 +40,8 @@ def _first_guess(rungs: Ints) -> Floats:
     """
     choices = np.add.outer(np.arange(len(rungs)), np.arange(_MOST_SPARE_LEVELS + 1))
     sizes = rungs[choices.clip(max=len(rungs) - 1)]
-    return np.asarray(sizes / (1 - _DISCOUNT) + (sizes - rungs[:, None, None]).clip(min=0))
+    spare, scales_up = sizes - rungs[:, None], sizes > rungs[:, None, None]
+    return np.asarray(spare / (1 - _DISCOUNT) + scales_up)
 
 
 @compiled
@@ -54,6 +56,7 @@ def _learn(q: Floats, rungs: Ints, levels: Ints, steps: Ints, draws: Floats) -> 
         explores = draws[now] < _EXPLORATION
         spare = int(draws[now] / _EXPLORATION * len(options) if explores else options.argmin())
         size = rungs[level + spare]
-        last_choice, last_cost = (held, level, spare), size + max(size - rungs[held], 0)
+        last_choice = held, level, spare
+        last_cost = size - rungs[level] + (size > rungs[held])
         held = chosen[now] = level + spare
     return chosen
