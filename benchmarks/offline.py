@@ -7,7 +7,7 @@ import numpy as np
 
 import viru
 from viru.decide.arrays import Floats
-from viru.papers.algorithm1 import algorithm1
+from viru.papers.viru.algorithm1 import algorithm1
 
 SAMPLES, CHANGES, JUMPS, TOP_LEVEL, SEEDS = 8_000, 37, 83, 20, 3
 

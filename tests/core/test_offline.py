@@ -8,7 +8,7 @@ from support import changes_in, settings, wandering
 from viru.baselines.offline import offline
 from viru.decide.settings import Budget
 from viru.errors import InputError
-from viru.papers.algorithm1 import algorithm1
+from viru.papers.viru.algorithm1 import algorithm1
 
 STEPS, TOP = 7, 3
 EVERY_ALLOCATION = np.array(list(product(range(TOP + 1), repeat=STEPS)))

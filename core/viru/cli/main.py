@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from viru.cli import replay, trace
+from viru.cli import paper, replay, trace
 from viru.cli.command import dispatch, new_parser
 
 
@@ -11,4 +11,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     replay.register(commands)
     trace.register(commands)
+    paper.register(commands)
     return dispatch(parser, argv)

@@ -1,0 +1,109 @@
+"""`viru paper`: run a paper's experiments, and set the results beside its own."""
+
+import argparse
+import json
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from viru.cli import command
+from viru.cli.progress import bytes_bar
+from viru.cli.trace import positive
+from viru.errors import InputError
+
+if TYPE_CHECKING:
+    from viru.decide.arrays import Floats
+    from viru.papers.viru.results import Results
+
+_USERS = 8
+
+
+def register(commands: "command.Commands") -> None:
+    paper = commands.add_parser("paper", help="reproduce a paper's experiments")
+    papers = paper.add_subparsers(required=True, metavar="PAPER")
+    summary = "section VI of the VIRU paper, on the task_events of Google's 2011 trace"
+    parser = papers.add_parser("viru", help=summary, description=summary)
+    parser.set_defaults(run=run)
+    parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="PATH", help="part-*.csv.gz files, or their folder"
+    )
+    whose = parser.add_mutually_exclusive_group()
+    whose.add_argument(
+        "--busiest", type=command.checked(positive), default=_USERS, metavar="N",
+        help="study this many of the busiest users (default: %(default)s)",
+    )  # fmt: skip
+    whose.add_argument(
+        "--user", action="append", metavar="ID",
+        help="study this user instead; repeat it for more, and the figures show the first",
+    )  # fmt: skip
+    parser.add_argument(
+        "--by", choices=("moves", "events"), default="moves",
+        help="busiest by the moves of their demand, or by task events (default: moves)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--figures", type=Path, metavar="FOLDER",
+        help="draw the figures there as PNG files (needs matplotlib)",
+    )  # fmt: skip
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    from viru.cli import output
+    from viru.papers.viru.results import Results
+    from viru.papers.viru.tables import tables
+
+    if args.figures:
+        _prepare_for_figures(args.figures)
+    memory = _requested_memory(args)
+    with output.progress_bar("Experiments", Results.stages(len(memory))) as bar:
+        results = Results.of(memory, bar.update)
+
+    if args.json:
+        print(json.dumps(results.as_json()))
+    else:
+        texts = (
+            f"{table.title}\n\n{output.table(table.rows)}\n\n{output.paragraphs([table.note])}"
+            for table in tables(results)
+        )
+        print("\n\n\n".join(texts))
+    if args.figures:
+        _save_figures(results, args.figures)
+    return 0
+
+
+def _requested_memory(args: argparse.Namespace) -> dict[str, "Floats"]:
+    from viru.demand.google.events import Selection
+    from viru.demand.google.totals import busiest, demand_by_user
+    from viru.demand.google.trace2011 import Trace2011
+    from viru.papers.viru.on_traces import most_moving
+
+    trace, users = Trace2011(args.paths), args.user or []
+    if not users and args.by == "events":
+        with bytes_bar("Counting events", trace.files) as bar:
+            ranked = busiest(trace, "memory", Selection(), "user", bar.update)
+        users = [user.name for user in ranked[: args.busiest]]
+    with bytes_bar("Reading", trace.files) as bar:
+        found = demand_by_user(trace, "memory", users, 1.0, bar.update)
+        memory = ((user, series.values) for user, series in found)
+        return dict(memory if users else most_moving(memory, args.busiest))
+
+
+def _prepare_for_figures(folder: Path) -> None:
+    if find_spec("matplotlib") is None:
+        raise InputError("--figures needs the `figures` extra; add it with: pip install matplotlib")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from None
+
+
+def _save_figures(results: "Results", folder: Path) -> None:
+    from viru.papers.viru.figures import figures
+
+    for name, figure in figures(results):
+        try:
+            figure.savefig(path := folder / f"{name}.png")
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+    print(f"Drew the figures in {folder}", file=sys.stderr)
