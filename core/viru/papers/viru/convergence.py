@@ -5,9 +5,9 @@ The measure is the Hamming distance: the states (u, d) whose action differs from
 
 import numpy as np
 
+from viru import solve
 from viru.decide.arrays import Floats, Ints
 from viru.decide.jit import compiled
-from viru.decide.solver import solve
 from viru.papers.viru import sweeps
 
 LEVELS, STEPS, CHAINS = 11, 10_000, 10
