@@ -44,6 +44,7 @@ def with_transient_levels(rng, size):
 def linear_programme(chain, costs, change_cost, allowed=lambda u, d, a: a >= d):
     """Return the least average cost over long-run frequencies of (allocation, demand, action)."""
     size = len(chain)
+    prices = change_cost * (1 - np.eye(size))
     choices = [choice for choice in np.ndindex(size, size, size) if allowed(*choice)]
     balance = np.zeros((size, size, len(choices)))
     for column, (u, d, a) in enumerate(choices):
@@ -51,7 +52,7 @@ def linear_programme(chain, costs, change_cost, allowed=lambda u, d, a: a >= d):
         balance[a, :, column] -= chain[d]
     # Scaled up, so that the flows of a sticky chain stand clear of the LP's tolerance.
     result = linprog(
-        [costs[u] + change_cost * (a != u) for u, _, a in choices],
+        [costs[u] + prices[u, a] for u, _, a in choices],
         A_eq=np.vstack([1e4 * balance.reshape(size * size, -1)[1:], np.ones(len(choices))]),
         b_eq=np.append(np.zeros(size * size - 1), 1),
         options={"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9},
@@ -108,10 +109,48 @@ def test_costs_by_state_and_forced_changes_agree_with_value_iteration(seed):
         values = costs + (outrun * changing + (1 - outrun) * np.minimum(values, changing)) @ chain.T
         values -= (average := values[0, 0])
 
-    solved = solver.best_plan(solver.Problem(chain, costs, outrun, np.zeros(5, int)), price)
+    solved = solver.best_plan(solver.Problem(chain, costs, outrun, np.ones((7, 5), bool)), price)
 
     assert solved.average_cost == pytest.approx(average)
     assert solved.regret == pytest.approx(values - values.min(axis=0), abs=1e-5)
+
+
+@pytest.mark.parametrize("make", [dense, banded, sticky, cycle, periodic, with_transient_levels])
+@pytest.mark.parametrize("resources", [1, 2, 3])
+@pytest.mark.parametrize("seed", range(8))
+def test_several_resources_and_separate_costs_agree_with_the_full_mdp(make, resources, seed):
+    rng = np.random.default_rng([seed, resources])
+    grid = np.array(list(np.ndindex(*[(9,), (3, 3), (2, 2, 3)][resources - 1])))
+    levels = rng.permutation(grid)[: rng.integers(4, len(grid) + 1)]
+    chain, costs = make(rng, len(levels)), 1 + levels @ rng.uniform(0.2, 2, resources)
+    change_cost = rng.choice([0, 0.5, 3, 100])
+    up, down = rng.choice([0, 0, 1, 10, 300], (2, resources)) * (seed % 4 > 0)
+    prices = [
+        [change_cost + up[new > old].sum() + down[new < old].sum() for new in levels]
+        for old in levels
+    ]
+
+    solution = viru.solve(chain, costs, change_cost, levels=levels, up_cost=up, down_cost=down)
+
+    best = linear_programme(chain, costs, prices, lambda u, d, a: (levels[a] >= levels[d]).all())
+    followed = linear_programme(chain, costs, prices, lambda u, d, a: a == solution.action[u, d])
+    assert solution.average_cost == pytest.approx(best, rel=1e-6)
+    assert followed == pytest.approx(best, rel=1e-6)
+    assert (levels[solution.action] >= levels).all()
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ({"levels": [[1, 2]]}, "levels must have 2 rows"),
+        ({"levels": [1, np.nan]}, "finite amounts"),
+        ({"up_cost": [1, 2]}, "up_cost .* one number, or 1"),
+        ({"down_cost": -1}, "down_cost must be finite and not negative"),
+    ],
+)
+def test_malformed_resources_are_refused(more, cause):
+    with pytest.raises(ValueError, match=cause):
+        viru.solve([[0.5, 0.5], [0.5, 0.5]], [1, 2], 1, **more)
 
 
 def test_one_level():

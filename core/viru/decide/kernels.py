@@ -2,6 +2,9 @@
 
 A plan is `hold[a, s]`, whether allocation a is kept in demand state s, and `target[s]`, where a
 change leads. A target is always held in its own state.
+
+A spell begins with an allocation in a state. With one price for any change there is a spell for
+each state, its target's. With a price for each pair of allocations there may be more, listed first.
 """
 
 import numpy as np
@@ -109,37 +112,46 @@ def evaluate(
     transitions: Floats,
     costs: Floats,
     outrun: Floats,
-    change_cost: float,
+    prices: Floats,
     escape: float,
     hold: Bools,
-    target: Ints,
+    spells: Ints,
+    routes: Ints,
 ) -> tuple[float, Floats, float]:
     """Return a plan's average cost J, its relative values G[a, s], and the steps that G sums.
 
-    A spell at one allocation is a small linear system over the states that hold it. Spells meet
-    only through f(s) = G(target[s], s) and J, which one more system over the states settles.
+    Leaving allocation a in state s costs `prices[a, s]` and begins spell `routes[a, s]`. The
+    columns of `spells` are their allocations and states.
+
+    A spell is a small linear system over the states that hold its allocation. Spells meet only
+    through their values f and through J, which one more system settles.
     """
     levels, states = costs.shape
+    count = spells.shape[1]
+    targets = count - states  # where the targets' spells begin, to which an escape leads
     held = [np.flatnonzero(hold[a]) for a in range(levels)]
     paying = (1.0 - escape) * np.where(hold, outrun, 1.0)
     ending = paying + escape
     factors = [_factor_held(transitions, ending[a], held[a]) for a in range(levels)]
 
-    ends = np.zeros((states, states))
-    steps, spell_costs = np.zeros(states), np.zeros(states)
-    for s in range(states):
-        a = target[s]
-        visits = _visits(factors[a], int(np.searchsorted(held[a], s)))
-        arrivals = ends[s]
+    ends = np.zeros((count, count))
+    steps, spell_costs = np.zeros(count), np.zeros(count)
+    for spell in range(count):
+        a = spells[0, spell]
+        visits = _visits(factors[a], int(np.searchsorted(held[a], spells[1, spell])))
+        arrivals = np.zeros(states)
         for i in range(len(visits)):
-            steps[s] += visits[i]
-            spell_costs[s] += visits[i] * costs[a, held[a][i]]
+            steps[spell] += visits[i]
+            spell_costs[spell] += visits[i] * costs[a, held[a][i]]
             row, here = transitions[held[a][i]], visits[i]
             for j in range(states):
                 arrivals[j] += here * row[j]
         for j in range(states):
-            spell_costs[s] += change_cost * paying[a, j] * arrivals[j]
-            arrivals[j] *= ending[a, j]
+            spell_costs[spell] += prices[a, j] * paying[a, j] * arrivals[j]
+            ends[spell, targets + j] = arrivals[j] * ending[a, j]
+            if routes[a, j] < targets:
+                ends[spell, targets + j] = arrivals[j] * escape
+                ends[spell, routes[a, j]] = arrivals[j] * paying[a, j]
     average, fresh, horizon = _solve_renewals(ends, steps, spell_costs)
 
     values = np.empty((levels, states))
@@ -149,7 +161,8 @@ def evaluate(
         for s in range(states):
             value[s] = costs[a, s] - average
         for j in range(states):
-            onward = ending[a, j] * fresh[j] + paying[a, j] * change_cost
+            detour = fresh[routes[a, j]] - fresh[targets + j]
+            onward = ending[a, j] * fresh[targets + j] + paying[a, j] * (prices[a, j] + detour)
             column = arriving[j]
             for s in range(states):
                 value[s] += column[s] * onward
@@ -164,18 +177,45 @@ def evaluate(
 
 @compiled
 def improve(
-    values: Floats, floors: Ints, change_cost: float, tolerance: float, hold: Bools, target: Ints
+    values: Floats, covers: Bools, change_cost: float, tolerance: float, hold: Bools, target: Ints
 ) -> bool:
     """Switch every choice that gains more than `tolerance`, and tell whether any did."""
     levels, states = values.shape
     switched = False
     for s in range(states):
-        for a in range(floors[s], levels):
-            if values[a, s] < values[target[s], s] - tolerance:
+        for a in range(levels):
+            if covers[a, s] and values[a, s] < values[target[s], s] - tolerance:
                 target[s], switched = a, True
         changing = change_cost + values[target[s], s]
-        for a in range(floors[s], levels):
-            if abs(values[a, s] - changing) > tolerance and hold[a, s] != (values[a, s] < changing):
+        for a in range(levels):
+            is_clear = covers[a, s] and abs(values[a, s] - changing) > tolerance
+            if is_clear and hold[a, s] != (values[a, s] < changing):
                 hold[a, s], switched = not hold[a, s], True
         hold[target[s], s] = True
+    return switched
+
+
+@compiled
+def improve_each(
+    values: Floats, covers: Bools, prices: Floats, tolerance: float, target: Ints, action: Ints
+) -> bool:
+    """Likewise with a price for each pair, so that `action[a, s]` depends on a too.
+
+    No detour may be cheaper than the direct change, so an action is held once it is reached.
+    """
+    levels, states = values.shape
+    switched = False
+    for s in range(states):
+        for a in range(levels):
+            if covers[a, s] and values[a, s] < values[target[s], s] - tolerance:
+                target[s] = a
+            for b in range(levels):
+                now = prices[a, action[a, s]] + values[action[a, s], s]
+                # Leaving needs the larger gain, or two near ties could undo each other for ever.
+                least_gain = 2 * tolerance if action[a, s] == a else tolerance
+                if covers[b, s] and prices[a, b] + values[b, s] < now - least_gain:
+                    action[a, s], switched = b, True
+        action[target[s], s] = target[s]
+        for a in range(levels):
+            action[action[a, s], s] = action[a, s]
     return switched

@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from viru.decide import kernels
 from viru.decide.arrays import Bools, Floats, Ints
@@ -29,6 +28,8 @@ _ESCAPE, _FINAL_ESCAPE = 1e-9, 1e-30
 # A gain below the rounding error of a value is no gain. That error grows with each step summed.
 _TOLERANCE, _ROUNDING_PER_STEP = 1e-10, 2e-15
 _MAX_ROUNDING, _MAX_ROUNDS = 1e-3, 500
+
+_Model = tuple[Floats, Floats, Floats]
 
 
 class ConvergenceError(RuntimeError):
@@ -43,14 +44,17 @@ class Problem:
     """c[a, s]."""
     outrun: Floats
     """r[a, s]."""
-    floors: Ints
-    """The lowest allocation that may be chosen in each state."""
+    covers: Bools
+    """Whether allocation a may be chosen in state s."""
 
     @classmethod
-    def of_levels(cls, transitions: Floats, level_costs: Floats) -> Self:
+    def of_levels(
+        cls, transitions: Floats, level_costs: Floats, covers: Bools | None = None
+    ) -> Self:
         """Return the paper's problem, in which states and allocations are the same levels."""
         costs = np.broadcast_to(level_costs[:, None], transitions.shape)
-        return cls(transitions, costs, np.zeros(costs.shape), np.arange(len(costs)))
+        ladder = np.tri(len(costs), dtype=bool)
+        return cls(transitions, costs, np.zeros(costs.shape), ladder if covers is None else covers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,95 +71,98 @@ class Solved:
     regret: Floats
     """G[a, s] − f(s)."""
     average_cost: float
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """The cheapest way to cover a Markov demand."""
-
-    average_cost: float
-    """J: the long-run cost per step, of levels held and of changes."""
     action: Ints
-    """`action[u, d]` is the level to hold next, given allocation u and new demand d."""
-
-
-def solve(transitions: ArrayLike, costs: ArrayLike, change_cost: float) -> Solution:
-    """Find the allocation rule that covers demand at the least average cost.
-
-    `transitions[d, e]` is the chance that demand level d is followed by level e. Level u covers
-    demand d if u ≥ d, and costs `costs[u]` a step. Each change of level costs `change_cost`.
-
-    Raises ValueError for a malformed problem, or a chain with several closed classes.
-    """
-    chain, level_costs = np.asarray(transitions, float), np.asarray(costs, float)
-    _check(chain, level_costs, change_cost)
-    chain = chain / chain.sum(axis=1, keepdims=True)
-    _check_single_class(chain)
-    solved = best_plan(Problem.of_levels(chain, level_costs), change_cost)
-    action = np.where(solved.plan.hold, np.arange(len(chain))[:, None], solved.plan.target)
-    return Solution(solved.average_cost, action)
+    """[a, s]: the allocation that follows."""
 
 
 def best_plan(
-    problem: Problem, change_cost: float, *, start: Plan | None = None, slack: float = 0.0
+    problem: Problem, change_cost: float | Floats, *, start: Plan | None = None, slack: float = 0.0
 ) -> Solved:
-    """Solve it. A `start` from a similar problem saves rounds, as does forgoing gains ≤ `slack`."""
+    """Solve it. A `start` from a similar problem saves rounds, as does forgoing gains ≤ `slack`.
+
+    `change_cost` is λ, or a matrix of prices from each allocation to each other.
+    """
     # The kernels measure values from the last state. The swap is its own inverse.
-    states = np.arange(len(problem.floors))
+    states = np.arange(len(problem.transitions))
     order, home = states.copy(), _busiest_state(problem.transitions)
     order[[home, -1]] = order[[-1, home]]
     cheapest, span = float(problem.costs.min()), float(np.ptp(problem.costs)) or 1.0
-    floors, price = problem.floors[order], change_cost / span
+    covers, dearest = problem.covers.take(order, axis=1), float(np.max(change_cost)) / span
     model = (
         problem.transitions[np.ix_(order, order)],
         (problem.costs.take(order, axis=1) - cheapest) / span,
         problem.outrun.take(order, axis=1),
-        price,
     )
     if start is None:
-        hold, target = np.arange(len(problem.costs))[:, None] == floors, floors.copy()
+        target = covers.argmax(axis=0)
+        hold = np.arange(len(covers))[:, None] == target
     else:
         hold, target = start.hold.take(order, axis=1), start.target[order]
+    choices = (
+        _PairPrices(hold, target, covers, change_cost / span)
+        if isinstance(change_cost, np.ndarray)
+        else _OnePrice(hold, target, covers, dearest)
+    )
 
     for _ in range(_MAX_ROUNDS):
-        average, values, horizon = kernels.evaluate(*model, _ESCAPE, hold, target)
-        rounding = _TOLERANCE + _ROUNDING_PER_STEP * (horizon + price)
-        if not kernels.improve(values, floors, price, slack / span + rounding, hold, target):
-            if not rounding < _MAX_ROUNDING * (1 + price):
+        average, values, horizon = choices.evaluate(model, _ESCAPE)
+        rounding = _TOLERANCE + _ROUNDING_PER_STEP * (horizon + dearest)
+        if not choices.improve(values, slack / span + rounding):
+            if not rounding < _MAX_ROUNDING * (1 + dearest):
                 raise ConvergenceError(f"some states take {horizon:.0e} steps to reach the others")
             if not slack:
-                average, _, _ = kernels.evaluate(*model, _FINAL_ESCAPE, hold, target)
+                average, _, _ = choices.evaluate(model, _FINAL_ESCAPE)
             regret = span * (values - values[target, states])
-            plan = Plan(hold[:, order], target[order])
-            return Solved(plan, regret[:, order], cheapest + span * average)
+            plan, action = Plan(hold[:, order], target[order]), choices.action()[:, order]
+            return Solved(plan, regret[:, order], cheapest + span * average, action)
     raise ConvergenceError(f"policy iteration did not settle in {_MAX_ROUNDS} rounds")
 
 
-def _check(chain: Floats, costs: Floats, change_cost: float) -> None:
-    if chain.ndim != 2 or chain.shape[0] != chain.shape[1] or chain.size == 0:
-        raise ValueError(f"transitions must be a square matrix, not of shape {chain.shape}")
-    if not (np.isfinite(chain) & (chain >= 0)).all():
-        raise ValueError("transitions must be finite and not negative")
-    sums = chain.sum(axis=1)
-    if abs(sums[row := np.abs(sums - 1).argmax()] - 1) > 1e-6:
-        raise ValueError(f"row {row} of transitions sums to {sums[row]:g}, not 1")
-    if costs.shape != (len(chain),) or not np.isfinite(costs).all():
-        raise ValueError(f"costs must be {len(chain)} finite numbers, one for each level")
-    if not 0 <= change_cost < np.inf:
-        raise ValueError(f"change_cost must be finite and not negative, not {change_cost}")
+class _OnePrice:
+    """A plan under improvement, in place. Every change in a state leads to its target."""
+
+    def __init__(self, hold: Bools, target: Ints, covers: Bools, price: float) -> None:
+        self._hold, self._target, self._covers, self._price = hold, target, covers, price
+        self._prices, self._states = np.full(hold.shape, price), np.arange(len(target))
+        self._routes = np.tile(self._states, (len(hold), 1))
+
+    def evaluate(self, model: _Model, escape: float) -> tuple[float, Floats, float]:
+        spells = np.array([self._target, self._states])
+        return kernels.evaluate(*model, self._prices, escape, self._hold, spells, self._routes)
+
+    def improve(self, values: Floats, tolerance: float) -> bool:
+        plan = self._hold, self._target
+        return kernels.improve(values, self._covers, self._price, tolerance, *plan)
+
+    def action(self) -> Ints:
+        return np.where(self._hold, np.arange(len(self._hold))[:, None], self._target)
 
 
-def _check_single_class(chain: Floats) -> None:
-    reach = (chain > 0) + np.eye(len(chain))
-    for _ in range(len(chain).bit_length()):
-        reach = np.sign(reach @ reach)
-    if not reach.all(axis=0).any():
-        recurrent = np.flatnonzero((reach <= reach.T).all(axis=1))
-        other = recurrent[reach[recurrent[0], recurrent] == 0][0]
-        raise ValueError(
-            f"the chain has several closed classes (levels {recurrent[0]} and {other} never reach "
-            "each other), so it has no single average cost; solve each class on its own"
-        )
+class _PairPrices:
+    """Likewise, where the best change depends on the allocation that is left."""
+
+    def __init__(self, hold: Bools, target: Ints, covers: Bools, prices: Floats) -> None:
+        self._hold, self._target, self._covers, self._prices = hold, target, covers, prices
+        self._own = np.arange(len(hold))[:, None]
+        self._action = np.where(hold, self._own, target)
+
+    def evaluate(self, model: _Model, escape: float) -> tuple[float, Floats, float]:
+        action, states = self._action, np.arange(len(self._target))
+        self._hold[:] = action == self._own
+        elsewhere = ~self._hold & (action != self._target)
+        others, which = np.unique((action * len(states) + states)[elsewhere], return_inverse=True)
+        routes = np.tile(len(others) + states, (len(action), 1))
+        routes[elsewhere] = which
+        spells = np.hstack([np.divmod(others, len(states)), [self._target, states]])
+        paid = self._prices[self._own, action]
+        return kernels.evaluate(*model, paid, escape, self._hold, spells, routes)
+
+    def improve(self, values: Floats, tolerance: float) -> bool:
+        plan = self._target, self._action
+        return kernels.improve_each(values, self._covers, self._prices, tolerance, *plan)
+
+    def action(self) -> Ints:
+        return self._action
 
 
 def _busiest_state(chain: Floats) -> int:

@@ -27,8 +27,7 @@ class Bands:
 
     def solve(self, model: Model, allocations: Floats, prices: Prices) -> None:
         costs = allocations[:, None] + prices.shortfall * model.risk
-        floors = np.zeros(len(model.states), np.int64)
-        problem = Problem(model.transitions, costs, model.outrun, floors)
+        problem = Problem(model.transitions, costs, model.outrun, np.ones(costs.shape, bool))
         start = self._as_plan(model.states, allocations) if len(self.states) else None
         solved = best_plan(problem, prices.change, start=start, slack=_SLACK * (1 + prices.change))
         self.states, self.sizes = model.states, _sizes(solved.regret, allocations, prices.change)
