@@ -15,8 +15,10 @@ demo: $(READY) ## Scale a Deployment on a throwaway local cluster; TRACE=file.cs
 test: $(READY) ## Run every test, on a real control plane where it matters
 	$(BIN)/pytest
 
-bench: $(READY) ## Time the solver against value iteration, and a 14-day replay
+bench: $(READY) ## Measure the speed of reading, replaying and solving
+	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/backtest.py
+	$(BIN)/python benchmarks/offline.py
 	$(BIN)/python benchmarks/solver.py
 
 lint: $(READY) ## Check style, types, import layers, the workflow and generated files

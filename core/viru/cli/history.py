@@ -9,7 +9,7 @@ import numpy as np
 
 from viru.cli.access import access_from, add_access_flags, address
 from viru.cli.command import checked, duration
-from viru.cli.output import progress_bar
+from viru.cli.progress import steps_bar
 from viru.decide.arrays import Bools, Floats
 from viru.demand.prometheus import DemandError, Prometheus
 from viru.demand.series import Series, check_length
@@ -90,7 +90,7 @@ class HistorySource:
 
     def _read(self, flag: str, query: str, if_empty: float | None) -> Floats:
         values, partial = np.full(self._count, np.nan), False
-        with progress_bar("Reading history", self._count) as bar:
+        with steps_bar("Reading history", self._count) as bar:
             for first in range(0, self._count, _SAMPLES_PER_UPDATE):
                 count = min(_SAMPLES_PER_UPDATE, self._count - first)
                 span = (self._start + first * self._step, self._step, count)

@@ -6,10 +6,9 @@ import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any, TextIO
 
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from viru.errors import InputError
 from viru.replay.scenario import Scenario
@@ -46,12 +45,6 @@ def paragraphs(texts: Iterable[str]) -> str:
 def _printable(text: str) -> str:
     """Keep a file name or a query from steering the terminal."""
     return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in text)
-
-
-def progress_bar(title: str, total: int) -> "tqdm[NoReturn]":
-    """Return a bar that shows on a terminal only, once the work has taken a second."""
-    layout = "{desc} {percentage:3.0f}% {bar} {elapsed}"
-    return tqdm(desc=title, total=total, bar_format=layout, disable=None, delay=1, leave=False)
 
 
 def check_output(path: Path | None, inputs: Iterable[Path | None]) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from viru.cli import command, options, output
 from viru.cli.history import add_history_flags
 from viru.cli.own_hpa import add_hpa_flags
+from viru.cli.progress import steps_bar
 from viru.cli.scenarios import load_scenarios
 from viru.errors import InputError
 from viru.replay import summary
@@ -106,7 +107,7 @@ def _backtests(
 ) -> list[Backtest]:
     groups = [jobs_for(scenario, names, curve=curve) for scenario in scenarios]
     jobs = [job for group in groups for job in group]
-    with output.progress_bar("Replaying", sum(job.steps for job in jobs)) as bar:
+    with steps_bar("Replaying", sum(job.steps for job in jobs)) as bar:
         results = zip(jobs, run_jobs(jobs, bar.update), strict=True)
     return [
         Backtest.of(scenario, list(islice(results, len(group))))
