@@ -64,7 +64,14 @@ def spec_with(**fields):
     return spec
 
 
+def policy_body(name, **fields):
+    metadata = {"namespace": "shop", "name": name, "uid": name, "generation": 1}
+    metadata["creationTimestamp"] = "2025-01-01T00:00:00Z"
+    return {"metadata": metadata, "spec": spec_with(**fields)}
+
+
 CAPACITY = "replicas__demand__0__capacityPerReplica"
+FRESHNESS = "replicas__demand__0__freshness"
 
 ACCEPTED = [
     *({CAPACITY: value} for value in (50, 0.5, "0.5", ".5", "500m", "2Gi", "1.5k", 1e-7)),
@@ -72,6 +79,8 @@ ACCEPTED = [
     *({"shortfall": value} for value in ("1%", "0.1%", ".05%", "12.5%")),
     {"replicas__startup": "0s", "changes__limit": {"count": 6, "per": "1h"}},
     {"interval": "1s"},
+    {"replicas__fallback": 20, FRESHNESS: {"query": "time() - max(last)", "maxAge": "2m"}},
+    {"prometheus": {"address": "https://mimir/prometheus", "secretRef": {"name": "mimir"}}},
     {"changes__cost": "0s"},
     {"changes__target": {"count": 5, "per": "600s"}},
     {"replicas__min": 0, "replicas__max": 10_000},
@@ -101,6 +110,11 @@ REFUSED = [
     ({"changes": {"cost": "2h", "target": {"count": 1, "per": "1h"}}}, "changes", "not both"),
     ({"changes__target": {"count": 0, "per": "1h"}}, "changes.target.count", "equal to 1"),
     ({"changes__target": {"count": 1, "per": "0d"}}, "changes.target.per", "longer than 0s"),
+    ({"replicas__fallback": 21}, "replicas", "fallback must not be above max"),
+    ({FRESHNESS: {"query": "1", "maxAge": "2 min"}}, "freshness.maxAge", "such as 90s"),
+    ({FRESHNESS: {"query": "1", "maxAge": "0s"}}, "freshness.maxAge", "longer than 0s"),
+    ({"prometheus": {"address": "http://me:secret@mimir"}}, "prometheus.address", "match"),
+    ({"prometheus": {"secretRef": {"name": "mimir"}}}, "prometheus.address", "required"),
     ({"mode": "enforce"}, "mode", "Enforce"),
     ({"targetRef__name": "../secrets/x"}, "targetRef.name", "match"),
     ({"targetRef__apiVersion": "apps/v1/../.."}, "targetRef.apiVersion", "match"),

@@ -45,6 +45,9 @@ class ChainPlanner:
         hold = bool(self.hold[self._ladder.level(current), self.level])
         return Advice(hold, self._ladder.rungs[self.target[self.level]])
 
+    def drop_plan(self) -> None:
+        self.age = _MAX_AGE
+
     def _solve(self, price: float) -> None:
         costs = np.array(self._ladder.rungs, float)
         problem = Problem.of_levels(self._transitions(), costs)

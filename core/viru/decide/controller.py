@@ -1,11 +1,14 @@
 """One observation in, one decision out: learn, ask the planner, then apply the guards."""
 
 import math
+from collections.abc import Iterable
 
 from viru.decide.chain import ChainPlanner
 from viru.decide.decision import Advice, Decision, Observation, Reason
+from viru.decide.experience import Experience
 from viru.decide.forecast.planner import ForecastPlanner
 from viru.decide.ladder import replicas_needed
+from viru.decide.recovery import Recovery
 from viru.decide.settings import Settings
 from viru.decide.solver import ConvergenceError
 from viru.decide.tuner import Tuner
@@ -19,6 +22,7 @@ class Controller:
         self._settings = settings
         self.planner = ForecastPlanner(settings) if settings.startup else ChainPlanner(settings)
         self.tuner = Tuner(settings)
+        self.recovery, self.experience = Recovery(settings), Experience(settings)
         self.requests: list[int] = []
         """The sizes before the current one, back to one start-up delay ago."""
         self.change_steps: list[int] = []
@@ -38,7 +42,11 @@ class Controller:
         if seen.paused:
             decision = Decision(0, Reason.ScaledToZero)
         elif demand is None or seen.partial:
-            decision = self._without_whole_demand(seen.current, demand)
+            self.recovery.note_gap(seen.step)
+            held = Reason.DemandUnknown if demand is None else Reason.DemandPartial
+            decision = self._without_whole_demand(seen.current, demand, held)
+        elif self.recovery.doubts(seen.step, min(demand, self.settings.max_replicas)):
+            decision = self._without_whole_demand(seen.current, demand, Reason.Recovering)
         else:
             self._learn(seen, min(demand, self.settings.max_replicas))
             decision = self._by_plan(seen, replicas_needed(demand))
@@ -55,12 +63,18 @@ class Controller:
 
     def take_over_from(self, earlier: "Controller") -> None:
         """Count the changes that were really made, instead of rehearsed ones, against the limit."""
-        pending = [earlier.last_step] if earlier.last_was_change else []
         ratio = self.settings.steps_per_day / earlier.settings.steps_per_day
+        self.recount(math.ceil(step * ratio) for step in earlier.changes_made())
+
+    def changes_made(self) -> list[int]:
+        """Return the steps of the latest changes, with one that is not yet seen to be made."""
+        return self.change_steps + ([self.last_step] if self.last_was_change else [])
+
+    def recount(self, change_steps: Iterable[int]) -> None:
+        """Count these changes, and no others, against the limit."""
         if self.last_was_change:
             self.tuner.record_change()
-        self.change_steps = [math.ceil(step * ratio) for step in earlier.change_steps + pending]
-        self.last_was_change = False
+        self.change_steps, self.last_was_change = list(change_steps), False
 
     def ready(self, current: int) -> int:
         """Return the replicas that serve now, if each took exactly the start-up delay."""
@@ -76,6 +90,7 @@ class Controller:
 
     def _learn(self, seen: Observation, demand: float) -> None:
         self.planner.observe(seen.step, demand)
+        self.experience.record(demand)
         # Not the real ready count: pods that never start would drive μ, and the size, ever up.
         self.tuner.record_step(demand, seen.current, self.ready(seen.current))
 
@@ -88,14 +103,17 @@ class Controller:
             return False
         return step - self.change_steps[-limit.count] < limit.steps
 
-    def _without_whole_demand(self, current: int, at_least: float | None) -> Decision:
-        if at_least is not None and (needed := self._bounded(replicas_needed(at_least))) > current:
+    def _without_whole_demand(self, current: int, at_least: float | None, held: Reason) -> Decision:
+        needed = 0 if at_least is None else self._bounded(replicas_needed(at_least))
+        if held is not Reason.Recovering and self.settings.fallback > max(current, needed):
+            return Decision(self._bounded(self.settings.fallback), Reason.Fallback)
+        if needed > current:
             return Decision(needed, Reason.DemandRose)
         if self._bounded(current) != current:
             return Decision(self._bounded(current), Reason.OutOfBounds)
         if current == 0 and at_least is None:
             return Decision(1, Reason.Woken)
-        return Decision(current, Reason.DemandUnknown if at_least is None else Reason.DemandPartial)
+        return Decision(current, held)
 
     def _by_plan(self, seen: Observation, needed: int) -> Decision:
         current = seen.current
@@ -112,6 +130,10 @@ class Controller:
             return Decision(target, Reason.DemandRose)
         if advice.hold or target == current:
             return Decision(current, held)
+        if seen.reading_history:
+            return Decision(current, Reason.ReadingHistory)
+        if seen.rolling_out and target < current:
+            return Decision(current, Reason.RollingOut)
         if self._limit_spent(seen.step):
             return Decision(current, Reason.ChangeLimited)
         return Decision(target, Reason.RiseExpected if target > current else Reason.DemandFell)

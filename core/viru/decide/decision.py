@@ -16,6 +16,10 @@ class Observation:
     """Some data was missing, so the true demand may be higher."""
     paused: bool = False
     """Someone has switched the workload off by scaling it to zero."""
+    rolling_out: bool = False
+    """Pods are being replaced, so fewer may serve than the size suggests."""
+    reading_history: bool = False
+    """A better informed model is on its way, so whatever can wait should."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +54,11 @@ class Reason(Enum):
     AtMaximum = "demand needs more than max"
     DemandUnknown = "demand is unknown, so the size is held"
     DemandPartial = "demand may be higher than reported, so the size is not lowered"
+    Recovering = "demand reads low just after a gap, so the size is not lowered yet"
+    Fallback = "demand is not fully known, and the size was below the fallback"
     ReadingHistory = "history is being read, so the size is not lowered yet"
+    RollingOut = "a rollout is under way, so the size is not lowered yet"
+    Restored = "someone else lowered the size"
     Woken = "demand is unknown at zero replicas, and one replica may bring the metric back"
     ScaledToZero = "someone scaled the workload to zero; scale it up to resume"
 

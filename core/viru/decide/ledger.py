@@ -1,6 +1,7 @@
 """What really happened over the last seven days, to set against the targets."""
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from viru.decide.settings import Budget
@@ -19,8 +20,8 @@ def shortfall_met(short: float, steps: float, target: float, steps_per_day: floa
     return short <= SLACK * target * max(steps, steps_per_day)
 
 
-@dataclass
-class _Hour:
+@dataclass(slots=True)
+class Hour:
     start: float
     days: float = 0.0
     changes: int = 0
@@ -31,16 +32,16 @@ class _Hour:
 class Ledger:
     """Hourly totals. Time is in days, so that the totals outlast a change of interval."""
 
-    def __init__(self) -> None:
-        self._hours: deque[_Hour] = deque()
+    def __init__(self, hours: Iterable[Hour] = ()) -> None:
+        self.hours = deque(hours)
 
-    def record(self, day: float, length: float, *, changed: bool, short: bool | None) -> None:
-        """Add one interval. `short` is None when demand or readiness was unknown."""
-        if not self._hours or day - self._hours[-1].start >= 1 / 24:
-            self._hours.append(_Hour(day))
-        while day - self._hours[0].start >= WINDOW_DAYS:
-            self._hours.popleft()
-        hour = self._hours[-1]
+    def record(self, day: float, length: float, *, changed: int, short: bool | None) -> None:
+        """Add a stretch of time. `short` is None when demand or readiness was unknown."""
+        if not self.hours or day - self.hours[-1].start >= 1 / 24:
+            self.hours.append(Hour(day))
+        while day - self.hours[0].start >= WINDOW_DAYS:
+            self.hours.popleft()
+        hour = self.hours[-1]
         hour.days += length
         hour.changes += changed
         hour.measured += short is not None
@@ -48,16 +49,16 @@ class Ledger:
 
     @property
     def days(self) -> float:
-        return sum(hour.days for hour in self._hours)
+        return sum(hour.days for hour in self.hours)
 
     @property
     def changes(self) -> int:
-        return sum(hour.changes for hour in self._hours)
+        return sum(hour.changes for hour in self.hours)
 
     @property
     def measured(self) -> int:
-        return sum(hour.measured for hour in self._hours)
+        return sum(hour.measured for hour in self.hours)
 
     @property
     def short(self) -> int:
-        return sum(hour.short for hour in self._hours)
+        return sum(hour.short for hour in self.hours)

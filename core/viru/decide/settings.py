@@ -33,6 +33,8 @@ class Settings:
     limit: Budget | None
     shortfall: float
     startup: int
+    fallback: int = 0
+    """The fewest replicas while demand is not fully known."""
 
     @classmethod
     def of(cls, spec: PolicySpec, speedup: float = 1.0, measured_startup: int = 1) -> Self:
@@ -50,6 +52,7 @@ class Settings:
             limit=budget(changes.limit),
             shortfall=share(spec.shortfall),
             startup=measured_startup if startup is None else math.ceil(seconds(startup) / interval),
+            fallback=spec.replicas.fallback or 0,
         )
 
     @property

@@ -7,6 +7,7 @@ from the settings. A test pins the list of names to the format version.
 import io
 import json
 import zipfile
+import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -53,7 +54,35 @@ def restore(saved: bytes) -> Controller:
         state |= header["values"]
         controller = Controller(_SETTINGS.validate_python(header["settings"]))
         for path, owner, name in list(fields(controller)):
+            _check_layout(path, getattr(owner, name), state[path])
             setattr(owner, name, state[path])
-    except (KeyError, EOFError, zipfile.BadZipFile) as error:
+    except (KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"the snapshot is damaged: {error!r}") from None
     return controller
+
+
+def carry_over(earlier: Controller, settings: Settings) -> Controller | None:
+    """Move the state to a controller with other settings, if the model holds under those too."""
+    if settings == earlier.settings:
+        return earlier
+    if _model_basis(settings) != _model_basis(earlier.settings):
+        return None
+    controller = Controller(settings)
+    for (_, source, name), (_, owner, _) in zip(fields(earlier), fields(controller), strict=True):
+        setattr(owner, name, getattr(source, name))
+    controller.planner.drop_plan()
+    return controller
+
+
+def _model_basis(settings: Settings) -> tuple[object, ...]:
+    if settings.startup:
+        return "forecast", settings.steps_per_day, settings.lead, settings.spell
+    return "chain", settings.steps_per_day, settings.min_replicas, settings.max_replicas
+
+
+def _check_layout(path: str, fresh: object, saved: object) -> None:
+    """The compiled kernels check no bounds, so an array of another shape must not reach them."""
+    if isinstance(fresh, np.ndarray) and fresh.size:
+        array = np.asarray(saved)
+        if (array.shape, array.dtype) != (fresh.shape, fresh.dtype):
+            raise ValueError(f"the snapshot is damaged: {path} has another layout")

@@ -1,5 +1,6 @@
 """How to reach a Prometheus: its address, credentials and TLS files."""
 
+import base64
 import re
 import ssl
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import certifi
 import requests
 
 _HEADER = re.compile(r"([-!#$%&'*+.^_`|~0-9A-Za-z]+):[ \t]*([ -~]*)")
@@ -25,6 +27,11 @@ class Access:
     cert_file: Path | None = None
     key_file: Path | None = None
 
+    @property
+    def files(self) -> list[Path]:
+        paths = self.token_file, self.password_file, self.ca_file, self.cert_file, self.key_file
+        return [path for path in paths if path]
+
     def session(self) -> requests.Session:
         session = requests.Session()
         session.trust_env = False
@@ -40,10 +47,16 @@ class Access:
         """Raise ValueError for a file that cannot serve its purpose."""
         for path in filter(None, (self.token_file, self.password_file)):
             read_secret(path)
+        self.tls_context()
+
+    def tls_context(self) -> ssl.SSLContext:
+        """Raises ValueError for a file that cannot serve its purpose."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             if self.ca_file:
                 context.load_verify_locations(self.ca_file)
+            elif self.address.startswith("https:"):
+                context.load_verify_locations(certifi.where())
         except OSError:
             raise ValueError(f"{self.ca_file}: cannot read a PEM certificate") from None
         try:
@@ -53,15 +66,24 @@ class Access:
             raise ValueError(
                 f"{self.cert_file}: cannot read a PEM certificate and its unencrypted key"
             ) from None
+        return context
+
+    def authorization(self) -> str | None:
+        """Return the value of the Authorization header, if there are credentials for one."""
+        if self.token_file:
+            return f"Bearer {read_secret(self.token_file).decode('latin-1').strip()}"
+        if self.username:
+            password = read_secret(self.password_file) if self.password_file else b""
+            return basic_authorization(self.username.encode(), password)
+        return None
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        if self.token_file:
-            token = read_secret(self.token_file).decode("latin-1").strip()
-            request.headers["Authorization"] = f"Bearer {token}"
-        else:
-            password = read_secret(self.password_file) if self.password_file else b""
-            requests.auth.HTTPBasicAuth(str(self.username).encode(), password)(request)
+        request.headers["Authorization"] = str(self.authorization())
         return request
+
+
+def basic_authorization(username: bytes, password: bytes) -> str:
+    return f"Basic {base64.b64encode(username + b':' + password).decode()}"
 
 
 class UnusableSecret(ValueError):

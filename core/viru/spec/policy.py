@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from viru.spec.base import ApiModel
-from viru.spec.units import Duration, Interval, Percentage, Period, Quantity
+from viru.spec.units import Duration, Interval, ListedPeriod, Percentage, Period, Quantity
 
 GROUP, VERSION = "viru.dev", "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
@@ -14,14 +14,18 @@ MAX_REPLICAS = 10_000
 
 # Set by `kubectl viru replay`: how many times faster than life the policy's demand moves.
 SPEEDUP_ANNOTATION = f"{GROUP}/speedup"
+SHARD_LABEL = f"{GROUP}/shard"
+# A Secret's owner sets this to "true" to let the policies of its namespace use it.
+SECRET_LABEL = f"{GROUP}/prometheus"
 
 _DNS_NAME = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 _BOUNDS_IN_ORDER = "min must not be above max"
+_FALLBACK_IN_BOUNDS = "fallback must not be above max"
 _TARGET_OR_COST = "set target or cost, not both"
 
 
-def _rule(rule: str, message: str) -> ConfigDict:
-    validations: list[Any] = [{"rule": rule, "message": message}]
+def _rules(*rules: tuple[str, str]) -> ConfigDict:
+    validations: list[Any] = [{"rule": rule, "message": message} for rule, message in rules]
     return ConfigDict(json_schema_extra={"x-kubernetes-validations": validations})
 
 
@@ -34,6 +38,13 @@ class TargetRef(ApiModel):
     """The workload's name."""
 
 
+class Freshness(ApiModel):
+    query: str = Field(min_length=1, max_length=4096)
+    """PromQL that returns one number: the age of the data, in seconds."""
+    max_age: ListedPeriod
+    """While the data is older than this, or its age is unknown, demand is unknown."""
+
+
 class DemandQuery(ApiModel):
     query: str = Field(min_length=1, max_length=4096)
     """PromQL that returns one number: the total load offered to the workload."""
@@ -41,10 +52,15 @@ class DemandQuery(ApiModel):
     """The most that one replica can serve, in the query's unit: 50, 0.5, 500m or 2Gi."""
     on_empty: Literal["Hold", "Zero"] = "Hold"
     """What an empty result means. Hold: demand is unknown. Zero: there is no demand."""
+    freshness: Freshness | None = None
+    """A check for a source that can freeze while the query goes on succeeding."""
 
 
 class Replicas(ApiModel):
-    model_config = _rule("self.min <= self.max", _BOUNDS_IN_ORDER)
+    model_config = _rules(
+        ("self.min <= self.max", _BOUNDS_IN_ORDER),
+        ("!has(self.fallback) || self.fallback <= self.max", _FALLBACK_IN_BOUNDS),
+    )
 
     min: StrictInt = Field(1, ge=0, le=MAX_REPLICAS)
     """The fewest replicas."""
@@ -54,11 +70,15 @@ class Replicas(ApiModel):
     """Up to 8 measures of demand. The one that needs most replicas counts."""
     startup: Duration | None = None
     """How long a new replica takes to serve. Measured from the pods when absent."""
+    fallback: StrictInt | None = Field(None, ge=1, le=MAX_REPLICAS)
+    """The fewest replicas while a query gives no whole answer. It never lowers the size."""
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:
         if self.min > self.max:
             raise ValueError(_BOUNDS_IN_ORDER)
+        if (self.fallback or 0) > self.max:
+            raise ValueError(_FALLBACK_IN_BOUNDS)
         return self
 
 
@@ -73,7 +93,7 @@ DEFAULT_TARGET = Rate(count=24, per="24h")
 
 
 class Changes(ApiModel):
-    model_config = _rule("!(has(self.target) && has(self.cost))", _TARGET_OR_COST)
+    model_config = _rules(("!(has(self.target) && has(self.cost))", _TARGET_OR_COST))
 
     target: Rate | None = None
     """The long-run rate of changes to stay within. 24 per 24h, unless cost is set."""
@@ -92,6 +112,18 @@ class Changes(ApiModel):
     def rate(self) -> Rate | None:
         """The target in force, if there is one."""
         return None if self.cost is not None else self.target or DEFAULT_TARGET
+
+
+class SecretRef(ApiModel):
+    name: str = Field(pattern=f"^{_DNS_NAME}$", max_length=253)
+    """A Secret in the policy's namespace, labelled `viru.dev/prometheus: "true"`."""
+
+
+class PrometheusSource(ApiModel):
+    address: str = Field(pattern="^https?://[^@?# ]+$", max_length=2048)
+    """A URL, with no credentials in it, from the chart's `prometheus.allowedAddresses`."""
+    secret_ref: SecretRef | None = None
+    """Keys: `token`, or `username` and `password`; `ca.crt`, `tls.crt`, `tls.key`; `tenant`."""
 
 
 class PolicySpec(ApiModel):
@@ -113,3 +145,5 @@ class PolicySpec(ApiModel):
     """The time between decisions, at least 1s."""
     history: Duration = "14d"
     """How much past demand to read from Prometheus before the first decision. 0s reads none."""
+    prometheus: PrometheusSource | None = None
+    """Where the queries go, instead of to the operator's Prometheus with its credentials."""

@@ -11,7 +11,7 @@ _DATE_TIME = Field(json_schema_extra={"format": "date-time"})
 
 class Condition(ApiModel):
     type: str
-    """Ready, DemandAvailable, ScalingLimited or TargetsMet."""
+    """Ready, DemandAvailable, ScalingLimited, TargetsMet or Learning."""
     status: Literal["True", "False", "Unknown"]
     """Whether the condition holds."""
     reason: str
@@ -35,13 +35,33 @@ class LastDecision(ApiModel):
     """Why this size, for people."""
 
 
+class Change(ApiModel):
+    number: int
+    """It counts up from 1."""
+    time: str = _DATE_TIME
+    """When the demand behind the change was sampled."""
+    previous: int
+    """The size before."""
+    replicas: int
+    """The size after."""
+
+
+class Overrides(ApiModel):
+    count: int
+    """How often. Restoring the size does not count against the target or the limit."""
+    time: str = _DATE_TIME
+    """When it was last noticed."""
+    writer: str
+    """The field manager that did it last."""
+
+
 class ChangeRecord(ApiModel):
     cost: str
     """The price of a change (λ), as the time for which one replica would idle."""
     target_per_day: float | None = None
     """The target, as changes a day. Absent with a fixed cost."""
     observed_per_day: float
-    """Changes a day, over up to 7 days of this operator process."""
+    """Changes a day, over up to 7 days."""
 
 
 class ShortfallRecord(ApiModel):
@@ -50,7 +70,7 @@ class ShortfallRecord(ApiModel):
     target: float
     """The target, from 0 to 1."""
     observed: float | None = None
-    """From 0 to 1, over up to 7 days of this operator process. Absent if readiness is unknown."""
+    """From 0 to 1, over up to 7 days. Absent if readiness is unknown."""
 
 
 class PolicyStatus(ApiModel):
@@ -72,6 +92,10 @@ class PolicyStatus(ApiModel):
     """The price and the share of intervals with demand above the ready replicas."""
     startup: str | None = None
     """The start-up delay that is planned for, in whole intervals."""
+    recent_changes: list[Change] | None = None
+    """The latest changes. Each is recorded here before it is made, so that no crash loses one."""
+    overrides: Overrides | None = None
+    """Changes of size that viru did not make."""
     conditions: list[Condition] = Field(
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},

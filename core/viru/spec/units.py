@@ -115,6 +115,21 @@ Period = Annotated[
     PlainValidator(_check_period),
     _text(_DURATION, _DURATION_FIX, "self.matches('[1-9]')", _POSITIVE),
 ]
+# In a list, the API server can afford rules only on a string of bounded length.
+ListedPeriod = Annotated[
+    str,
+    PlainValidator(_check_period),
+    WithJsonSchema(
+        {
+            "type": "string",
+            "maxLength": 66,
+            "x-kubernetes-validations": [
+                {"rule": f"self.matches('{_DURATION}')", "message": _DURATION_FIX},
+                {"rule": "self.matches('[1-9]')", "message": _POSITIVE},
+            ],
+        }
+    ),
+]
 Interval = Annotated[
     str,
     PlainValidator(_check_interval),

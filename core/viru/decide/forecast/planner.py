@@ -91,6 +91,9 @@ class ForecastPlanner:
         best = max((near_best + far_best) / 2, lowest + 0.5)
         return Advice(lowest <= current <= max(highest, best + 0.5), round(best))
 
+    def drop_plan(self) -> None:
+        self.solved_prices = [0.0, 0.0]
+
     def _is_stale(self, prices: Prices) -> bool:
         samples, (change, shortfall) = self.signals.samples, self.solved_prices
         fewest, most = self.solved_range

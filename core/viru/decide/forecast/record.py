@@ -13,7 +13,9 @@ from viru.decide.arrays import Floats
 from viru.decide.forecast.regression import HALF_LIFE_DAYS
 from viru.decide.jit import compiled
 
-_DAYS, _MAX_A_DAY = 14, 1440
+# The record is most of a model's memory and of its checkpoint, so finer steps are thinned.
+_DAYS, _MAX_A_DAY = 14, 480
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 _STATES, _FINEST = 48, 0.008
 # The states reach above the highest forecast so far, or the first ramp would get no headroom.
 _BELOW, _ABOVE = 0.03, 0.3
@@ -57,8 +59,10 @@ class Record:
         """The log of how rough the last day was."""
 
     def add(self, forecast: float, move: float, error_now: float, error_later: float) -> None:
+        block, offset = divmod(self.offered, self._stride)
         self.offered += 1
-        if self.offered % self._stride == 0:
+        # An irregular pick from each block, or a periodic spike would be always or never seen.
+        if offset == int(block * _GOLDEN_RATIO % 1 * self._stride):
             place = self.count % len(self.forecasts)
             self.forecasts[place] = forecast, move, self.regime
             self.errors[place] = _bin(error_now), _bin(error_later)
