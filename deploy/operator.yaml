@@ -31,6 +31,9 @@ rules:
   - apiGroups: [viru.dev]
     resources: [allocationpolicies/status]
     verbs: [patch]
+  - apiGroups: [viru.dev]
+    resources: [allocationcheckpoints]
+    verbs: [get, create, update]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -38,10 +41,14 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
-  # For the ready count, which /scale does not give.
+  # To leave alone a workload that one of them scales.
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  # For the ready count and the rollout, which /scale does not give.
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
-    verbs: [get]
+    verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [deployments/scale, statefulsets/scale]
     verbs: [get, patch]
@@ -63,6 +70,45 @@ subjects:
   - kind: ServiceAccount
     name: viru
     namespace: "viru-system"
+---
+# Source: viru/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: viru-leases
+  namespace: "viru-system"
+  labels:
+    app.kubernetes.io/name: viru
+    app.kubernetes.io/instance: "viru"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, update]
+    resourceNames:
+      - viru
+---
+# Source: viru/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: viru-leases
+  namespace: "viru-system"
+  labels:
+    app.kubernetes.io/name: viru
+    app.kubernetes.io/instance: "viru"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: viru-leases
+subjects:
+  - kind: ServiceAccount
+    name: viru
+    namespace: "viru-system"
 
 ---
 # Source: viru/templates/deployment.yaml
@@ -76,20 +122,22 @@ metadata:
     app.kubernetes.io/instance: "viru"
     app.kubernetes.io/version: "0.1.0"
 spec:
-  # There is no leader election, so two pods must not run at once.
-  replicas: 1
+  replicas: 2
+  # A new pod stands by before an old one hands over.
   strategy:
-    type: Recreate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: viru
       app.kubernetes.io/instance: "viru"
+      app.kubernetes.io/component: operator
   template:
     metadata:
       labels:
         app.kubernetes.io/name: viru
         app.kubernetes.io/instance: "viru"
         app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/component: operator
     spec:
       serviceAccountName: viru
       securityContext:
@@ -103,26 +151,27 @@ spec:
           command: [viru-operator]
           args:
             - "--prometheus-url=http://prometheus.monitoring:9090"
+            - "--log-level=info"
+            - --lease=viru-system/viru
             - --health-address=$(POD_IP)
-            - --log-level=info
           env:
             - name: POD_IP
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
           ports:
-            - name: health
+            - name: http
               containerPort: 8081
           # The solver is compiled at start, which is slow on a small CPU share.
           startupProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             failureThreshold: 150
           readinessProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
@@ -142,3 +191,12 @@ spec:
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 64Mi}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: viru
+              app.kubernetes.io/instance: "viru"
+              app.kubernetes.io/component: operator

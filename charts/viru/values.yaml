@@ -1,6 +1,16 @@
 # Each value is described in values.schema.json.
 prometheus:
   url: ""
+  headers: {}
+  username: ""
+  secretName: ""
+  secretKeys: []
+  allowedNamespaces: []
+  allowedAddresses: []
+
+watchNamespaces: []
+replicas: 2
+shards: []
 
 image:
   repository: viru
@@ -13,6 +23,15 @@ crds:
 
 rbac:
   extraTargets: []
+  secretNamespaces: []
+
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  dashboard: false
+  labels: {}
+
+podDisruptionBudget: false
 
 logLevel: info
 

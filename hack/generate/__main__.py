@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from generate.crd import crd, structural_schema
+from generate.crd import crds, structural_schema
 from generate.tables import field_table, status_table, values_table, with_table
 from testbed import REPOSITORY, tools
 from testbed.cluster import CHART, OPERATOR_NAMESPACE
@@ -21,7 +21,7 @@ _NOTICE = "# Written by `make generate`. Do not edit.\n"
 
 
 def generated() -> Iterator[tuple[Path, str]]:
-    definition = yaml.safe_dump(json.loads(json.dumps(crd())), sort_keys=False, width=100)
+    definition = yaml.safe_dump_all(json.loads(json.dumps(crds())), sort_keys=False, width=100)
     yield REPOSITORY / "deploy/crd.yaml", _NOTICE + definition
     yield (
         CHART / "templates/crd.yaml",

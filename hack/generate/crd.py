@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from viru.spec.checkpoint import CHECKPOINT_KIND, CHECKPOINT_PLURAL, CheckpointSpec
 from viru.spec.policy import GROUP, KIND, PLURAL, VERSION, PolicySpec
 from viru.spec.status import PolicyStatus
 
@@ -51,7 +52,11 @@ def structural_schema(model: type[BaseModel]) -> Schema:
     return convert(root)
 
 
-def crd() -> Schema:
+def crds() -> list[Schema]:
+    return [_policy_crd(), _checkpoint_crd()]
+
+
+def _policy_crd() -> Schema:
     schema = {
         "description": "Scales a workload to cover its demand, at a bounded rate of changes.",
         "type": "object",
@@ -62,9 +67,6 @@ def crd() -> Schema:
         },
     }
     version = {
-        "name": VERSION,
-        "served": True,
-        "storage": True,
         "subresources": {"status": {}},
         "additionalPrinterColumns": [
             {"name": name, "type": kind, "jsonPath": path, "priority": int(wide)}
@@ -72,17 +74,42 @@ def crd() -> Schema:
         ],
         "schema": {"openAPIV3Schema": schema},
     }
+    return _definition(KIND, PLURAL, version)
+
+
+def _checkpoint_crd() -> Schema:
+    schema = {
+        "description": f"What the {KIND} of the same name has learned.",
+        "type": "object",
+        "required": ["spec"],
+        "properties": {"spec": structural_schema(CheckpointSpec)},
+    }
+    version = {
+        "additionalPrinterColumns": [
+            {"name": "Format", "type": "integer", "jsonPath": ".spec.format"},
+            {"name": "Saved", "type": "date", "jsonPath": ".spec.time"},
+        ],
+        "schema": {"openAPIV3Schema": schema},
+    }
+    return _definition(CHECKPOINT_KIND, CHECKPOINT_PLURAL, version)
+
+
+def _definition(kind: str, plural: str, version: Schema) -> Schema:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {
-            "name": f"{PLURAL}.{GROUP}",
-            "annotations": {"helm.sh/resource-policy": "keep"},
+            "name": f"{plural}.{GROUP}",
+            # Removing a CRD removes its objects, so neither Helm nor Argo CD may.
+            "annotations": {
+                "helm.sh/resource-policy": "keep",
+                "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+            },
         },
         "spec": {
             "group": GROUP,
             "scope": "Namespaced",
-            "names": {"kind": KIND, "plural": PLURAL, "singular": KIND.lower()},
-            "versions": [version],
+            "names": {"kind": kind, "plural": plural, "singular": kind.lower()},
+            "versions": [{"name": VERSION, "served": True, "storage": True, **version}],
         },
     }

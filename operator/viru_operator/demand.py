@@ -3,47 +3,79 @@
 While only some of the queries answer, the result is a lower bound, and is marked partial.
 """
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from viru.demand.prometheus import DemandError, History, Prometheus
-from viru.spec.policy import DemandQuery
+from viru.demand.replies import DemandError, History, sample_in
+from viru.spec.policy import DemandQuery, Freshness
+from viru.spec.units import format_duration, seconds
+from viru_operator.source import Source
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reading:
     replicas: float | None
-    problem: DemandError | None
+    problem: DemandError | None = None
+    age: float = 0.0
+    """Of the data, in seconds, as far as `freshness` tells."""
 
     @property
     def partial(self) -> bool:
         return self.replicas is not None and self.problem is not None
 
 
-def read_demand(prometheus: Prometheus, queries: Sequence[DemandQuery], time: int) -> Reading:
-    needs, problems = [], []
-    for index, entry in enumerate(queries):
-        try:
-            sample = prometheus.sample(entry.query, time, if_empty=_if_empty(entry))
-            needs.append(sample.value / entry.capacity_per_replica)
-            if sample.partial:
-                raise DemandError("PartialData", "the reply carries warnings")
-        except DemandError as error:
-            problems.append(DemandError(error.reason, f"spec.replicas.demand[{index}]: {error}"))
-    return Reading(max(needs, default=None), problems[0] if problems else None)
+async def read_demand(source: Source, queries: Sequence[DemandQuery], time: int) -> Reading:
+    readings = await asyncio.gather(
+        *(_read(source, entry, index, time) for index, entry in enumerate(queries))
+    )
+    return Reading(
+        max((one.replicas for one in readings if one.replicas is not None), default=None),
+        next((one.problem for one in readings if one.problem), None),
+        max(one.age for one in readings),
+    )
 
 
-def read_history(
-    prometheus: Prometheus, queries: Sequence[DemandQuery], start: int, step: int, count: int
+async def read_history(
+    source: Source, queries: Sequence[DemandQuery], start: int, step: int, count: int, timeout: int
 ) -> History:
     needs, partial = np.full(count, np.nan), np.zeros(count, bool)
     for entry in queries:
-        past = prometheus.history(entry.query, start, step, count, if_empty=_if_empty(entry))
+        parts = await source.between(entry.query, start, step, count, timeout)
+        past = parts.history(if_empty=_if_empty(entry))
+        if check := entry.freshness:
+            parts = await source.between(check.query, start, step, count, timeout)
+            past.values[~(parts.history(signed=True).values <= seconds(check.max_age))] = np.nan
         needs = np.fmax(needs, past.values / entry.capacity_per_replica)
         partial |= past.partial | np.isnan(past.values)
     return History(needs, partial)
+
+
+async def _read(source: Source, entry: DemandQuery, index: int, time: int) -> Reading:
+    place = f"spec.replicas.demand[{index}]"
+    try:
+        sample = sample_in(await source.instant(entry.query, time), if_empty=_if_empty(entry))
+        age = await _age(source, entry.freshness, time) if entry.freshness else 0.0
+    except DemandError as error:
+        return Reading(None, DemandError(error.reason, f"{place}: {error.message}"))
+    problem = None
+    if sample.partial:
+        problem = DemandError("PartialData", f"{place}: the reply carries warnings")
+    return Reading(sample.value / entry.capacity_per_replica, problem, age)
+
+
+async def _age(source: Source, check: Freshness, time: int) -> float:
+    try:
+        # Two clocks that disagree can give an age a little below zero.
+        age = max(sample_in(await source.instant(check.query, time), signed=True).value, 0.0)
+    except DemandError as error:
+        raise DemandError("StaleData", f"the data's age is unknown: {error.message}") from None
+    if age > seconds(check.max_age):
+        shown = format_duration(round(min(age, 1e12)))
+        raise DemandError("StaleData", f"the data is {shown} old, over freshness.maxAge")
+    return age
 
 
 def _if_empty(entry: DemandQuery) -> float | None:

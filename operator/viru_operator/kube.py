@@ -14,8 +14,8 @@ from viru.spec.policy import API_VERSION, PLURAL
 
 Json = dict[str, Any]
 
-_TIMEOUT = 10
-_FIELD_MANAGER = "viru"
+TIMEOUT = 10
+FIELD_MANAGER = "viru"
 
 
 class KubeError(Exception):
@@ -40,12 +40,12 @@ class Kube:
         return self._call("GET", path, query)
 
     def create(self, path: str, body: Json, **query: str) -> Json:
-        return self._call("POST", path, {"fieldManager": _FIELD_MANAGER, **query}, body)
+        return self._call("POST", path, {"fieldManager": FIELD_MANAGER, **query}, body)
 
     def patch(self, path: str, body: Json | list[Json]) -> Json:
         """Apply a JSON patch if `body` is a list, and otherwise a merge patch."""
         kind = "json-patch+json" if isinstance(body, list) else "merge-patch+json"
-        return self._call("PATCH", path, {"fieldManager": _FIELD_MANAGER}, body, kind)
+        return self._call("PATCH", path, {"fieldManager": FIELD_MANAGER}, body, kind)
 
     def delete(self, path: str, **query: str) -> Json:
         return self._call("DELETE", path, query)
@@ -62,17 +62,21 @@ class Kube:
             auth_settings=["BearerToken"],
         )
         try:
-            response = self._client.call_api(*request, _request_timeout=_TIMEOUT)
+            response = self._client.call_api(*request, _request_timeout=TIMEOUT)
             text = response.read()
         except (HTTPError, ApiException) as error:
             raise KubeError(None, f"the API server did not answer: {error}") from None
-        try:
-            reply: Json = json.loads(text)
-        except ValueError:
-            raise KubeError(response.status, f"HTTP {response.status}, with no JSON") from None
-        if response.status >= 300:
-            raise KubeError(response.status, reply.get("message", f"HTTP {response.status}"))
-        return reply
+        return parse_answer(response.status, text)
+
+
+def parse_answer(status: int, text: bytes) -> Json:
+    try:
+        reply: Json = json.loads(text)
+    except ValueError:
+        raise KubeError(status, f"HTTP {status}, with no JSON") from None
+    if status >= 300:
+        raise KubeError(status, reply.get("message", f"HTTP {status}"))
+    return reply
 
 
 def api_path(api_version: str) -> str:

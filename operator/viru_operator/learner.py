@@ -1,112 +1,142 @@
-"""The decision core for one policy, and its warm start from Prometheus.
+"""The decision core for one policy, kept up with Prometheus's record of its demand.
 
-History is read on a small pool of its own, so that it delays no policy's passes. Until it is in,
-the policy scales up but not down.
+A whole history is learned in the background. Until it is in, the policy covers demand and makes no
+change that could wait. A short gap, as after a restart, is filled before the next decision.
 """
 
-import concurrent.futures
-import contextlib
-import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+import asyncio
+import hashlib
+import json
+import logging
 from dataclasses import replace
 
+from viru.decide import snapshot
 from viru.decide.controller import Controller
-from viru.decide.decision import Decision, Observation, Reason
+from viru.decide.decision import Decision, Observation
 from viru.decide.settings import Settings
-from viru.demand.access import Access
-from viru.demand.prometheus import Prometheus
+from viru.demand.replies import DemandError
 from viru.spec.policy import PolicySpec
 from viru.spec.units import seconds
-from viru_operator.demand import read_history
+from viru_operator import metrics
+from viru_operator.history import HistoryReader
+from viru_operator.policy import Policy
+from viru_operator.solving import off_the_loop
+from viru_operator.source import Source
 
-MAX_HISTORY_SAMPLES = 100_000
-_WORKERS, _PATIENCE_SECONDS, _RETRY_SECONDS = 2, 8, 600
+logger = logging.getLogger(__name__)
+
+MAX_GAP_STEPS = 4000
+_PATIENCE_SECONDS, _RETRY_SECONDS = 8, 600
 
 
-class HistoryReader:
-    def __init__(self, access: Access) -> None:
-        self._access = access
-        self._pool = ThreadPoolExecutor(_WORKERS, "history")
-        self._unfinished: set[Future[Controller]] = set()
-        self._lock = threading.Lock()
-
-    def start(self, spec: PolicySpec, settings: Settings, time: int) -> Future[Controller]:
-        """Begin a warm start. One that need not queue is waited for, as it is usually quick."""
-        with self._lock:
-            self._unfinished = {other for other in self._unfinished if not other.done()}
-            queued = len(self._unfinished) >= _WORKERS
-            self._unfinished.add(job := self._pool.submit(self._rehearse, spec, settings, time))
-        if not queued:
-            concurrent.futures.wait([job], _PATIENCE_SECONDS)
-        return job
-
-    def _rehearse(self, spec: PolicySpec, settings: Settings, time: int) -> Controller:
-        interval = int(seconds(spec.interval))
-        count = min(int(min(seconds(spec.history), time)) // interval, MAX_HISTORY_SAMPLES)
-        start = time - count * interval
-        with contextlib.closing(Prometheus(self._access)) as prometheus:
-            past = read_history(prometheus, spec.replicas.demand, start, interval, count)
-        controller = Controller(settings)
-        samples = zip(past.values.tolist(), past.partial.tolist(), strict=True)
-        for step, (demand, partial) in enumerate(samples, start=start // interval):
-            controller.rehearse(step, demand, partial=partial)
-        return controller
+def basis_of(spec: PolicySpec) -> str:
+    """Return a digest of what demand is learned from. Checkpoints hold it, so it must not drift."""
+    queries = [(one.query, one.capacity_per_replica, one.on_empty) for one in spec.replicas.demand]
+    address = spec.prometheus.address if spec.prometheus else None
+    text = json.dumps([queries, address, seconds(spec.history)])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class Learner:
     def __init__(
-        self,
-        spec: PolicySpec,
-        settings: Settings,
-        earlier: "Learner | None",
-        *,
-        resumed: bool = False,
+        self, controller: Controller, basis: str, interval: int, *, has_history: bool
     ) -> None:
-        """`resumed` means that another process has been running this policy."""
-        self._spec, self._resumed = spec, resumed
-        self.controller = Controller(settings)
-        if earlier:
-            earlier.close()
-            self.controller.take_over_from(earlier.controller)
-        self._history_due: int | None = 0 if seconds(spec.history) else None
-        self._job: Future[Controller] | None = None
+        self.controller, self.basis, self.interval = controller, basis, interval
+        self.has_history = has_history
+        self.is_busy = False
+        """The controller is being changed on another thread, and must not be saved."""
+        self._retry_at = 0
+        self._job: asyncio.Future[Controller] | None = None
         self._meanwhile: list[Observation] = []
+
+    @property
+    def is_reading(self) -> bool:
+        """After a failed first try it has been learning from live demand, and waits no more."""
+        return self._job is not None and not self._retry_at
 
     def close(self) -> None:
         if self._job:
             self._job.cancel()
+        self._job, self._meanwhile = None, []
 
-    def suits(self, spec: PolicySpec, settings: Settings) -> bool:
-        """Tell whether what was learned still holds for an edited policy."""
-        return (
-            settings == self.controller.settings
-            and spec.replicas.demand == self._spec.replicas.demand
-            and spec.history == self._spec.history
-        )
+    def adapt(self, policy: Policy, settings: Settings) -> None:
+        """Keep what an edit leaves valid. The changes made always are."""
+        earlier, basis, self.interval = self.controller, basis_of(policy.spec), policy.interval
+        if basis == self.basis and settings == earlier.settings:
+            return
+        self.close()
+        if basis == self.basis and (carried := snapshot.carry_over(earlier, settings)):
+            self.controller = carried
+        else:
+            self.basis = basis
+            self._start_over(settings)
 
-    def catch_up(self, history: HistoryReader, time: int, *, query_works: bool) -> None:
-        """Start or finish the warm start, if one is due. Raises what reading history raised."""
-        is_due = self._history_due is not None and time >= self._history_due
-        if self._job is None and is_due and query_works:
-            self._job = history.start(self._spec, self.controller.settings, time)
+    async def catch_up(
+        self, history: HistoryReader, source: Source | None, policy: Policy, time: int
+    ) -> None:
+        """`source` is None while it gives no demand. Raises what reading a history raised."""
+        await self._fill_gap(history, source, policy, time)
+        self.has_history |= not seconds(policy.spec.history)
+        if source and not (self.has_history or self._job) and time >= self._retry_at:
+            is_queued = history.has_queue(source)
+            self._job = history.start(source, policy, self.controller.settings, time)
+            if not is_queued:  # it is usually quick
+                await asyncio.wait([self._job], timeout=_PATIENCE_SECONDS)
         if self._job is None or not self._job.done():
             return
         job, meanwhile = self._job, self._meanwhile
-        self._job, self._meanwhile, self._history_due = None, [], time + _RETRY_SECONDS
+        self._job, self._meanwhile, self._retry_at = None, [], time + _RETRY_SECONDS
         warmed = job.result()
-        for seen in meanwhile:
-            warmed.rehearse(seen.step, seen.demand, partial=seen.partial)
-        # After a restart, the rehearsed changes are the best guess at those really made.
-        if not self._resumed:
-            warmed.take_over_from(self.controller)
-        self.controller, self._history_due = warmed, None
+        await off_the_loop(lambda: _rehearse(warmed, meanwhile))
+        warmed.take_over_from(self.controller)
+        self.controller, self.has_history, self._retry_at = warmed, True, 0
 
-    def decide(self, seen: Observation) -> Decision:
-        if self._job is not None:
+    async def decide(self, seen: Observation) -> Decision:
+        if self._job:
             self._meanwhile.append(seen)
-        # After a failed first try it has been learning from live demand, and goes on doing so.
-        if self._job is None or self._history_due or seen.partial:
-            return self.controller.decide(seen)
-        decision = self.controller.decide(replace(seen, partial=True))
-        is_held = decision.reason is Reason.DemandPartial
-        return replace(decision, reason=Reason.ReadingHistory) if is_held else decision
+        seen, self.is_busy = replace(seen, reading_history=self.is_reading), True
+        try:
+            return await off_the_loop(lambda: _timed_decision(self.controller, seen))
+        except Exception:
+            self._start_over(self.controller.settings)  # or a broken model would fail for ever
+            raise
+        finally:
+            self.is_busy = False
+
+    def _start_over(self, settings: Settings) -> None:
+        self.close()
+        earlier, self.controller = self.controller, Controller(settings)
+        self.controller.take_over_from(earlier)
+        self.has_history, self._retry_at = False, 0
+
+    async def _fill_gap(
+        self, history: HistoryReader, source: Source | None, policy: Policy, time: int
+    ) -> None:
+        controller = self.controller
+        first = controller.last_step + 1
+        missed = time // policy.interval - first
+        if missed <= 0 or not controller.experience.samples:
+            return
+        if missed > MAX_GAP_STEPS:
+            self.has_history = False
+        elif source:
+            really_made, self.is_busy = controller.changes_made(), True
+            try:
+                await history.fill(controller, source, policy, time, missed)
+                return
+            except DemandError as error:
+                logger.warning("cannot read the demand that was missed: %s", error.message)
+            finally:
+                controller.recount(really_made)
+                self.is_busy = False
+        controller.recovery.note_gap(first)
+
+
+def _timed_decision(controller: Controller, seen: Observation) -> Decision:
+    with metrics.DECISION_SECONDS.time():
+        return controller.decide(seen)
+
+
+def _rehearse(controller: Controller, observations: list[Observation]) -> None:
+    for seen in observations:
+        controller.rehearse(seen.step, seen.demand, partial=seen.partial)

@@ -1,29 +1,23 @@
-"""One AllocationPolicy object in the cluster: its identity, and the writes that belong to it."""
+"""One AllocationPolicy in the cluster: who it is, and what it asks for."""
 
-import logging
 import math
+import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 from pydantic import ValidationError
 
 from viru.spec.base import describe
-from viru.spec.policy import API_VERSION, KIND, SPEEDUP_ANNOTATION, PolicySpec
-from viru.spec.status import PolicyStatus
-from viru_operator.kube import (
-    Json,
-    Kube,
-    KubeError,
-    collection_path,
-    format_time,
-    parse_time,
-    policies_path,
-)
-
-logger = logging.getLogger(__name__)
+from viru.spec.policy import API_VERSION, KIND, SHARD_LABEL, SPEEDUP_ANNOTATION, PolicySpec
+from viru.spec.units import seconds
+from viru_operator.kube import Json, parse_time, policies_path
 
 SAMPLED_AT_ANNOTATION = "viru.dev/sampled-at"
 REPLICAS_ANNOTATION = "viru.dev/replicas"
+_INVALID_POLICY_INTERVAL = 60
+
+TargetKey = tuple[str, str, str, str]
 
 
 class Blocked(Exception):
@@ -38,25 +32,37 @@ class PolicyGone(Exception):
     """The policy was deleted, whether or not the watch said so."""
 
 
+def target_key(namespace: str, ref: Json) -> TargetKey:
+    """Name a workload, in whichever version of its API group it is referred to."""
+    return namespace, ref.get("apiVersion", "").rpartition("/")[0], ref["kind"], ref["name"]
+
+
 @dataclass(frozen=True)
 class Policy:
-    """Two are equal if they ask for the same thing, whatever their status."""
+    """Two are equal if they ask for the same thing."""
 
     namespace: str
     name: str
     uid: str
     generation: int
     created: int
+    shard: str
     speedup_text: str
-    body: Json = field(compare=False)
+    asked: Json = field(compare=False)
 
     @classmethod
     def of(cls, body: Json) -> Self:
         meta = body["metadata"]
-        speedup = meta.get("annotations", {}).get(SPEEDUP_ANNOTATION, "1")
-        created = parse_time(meta["creationTimestamp"])
-        identity = meta["namespace"], meta["name"], meta["uid"], meta["generation"]
-        return cls(*identity, created, speedup, body)
+        return cls(
+            meta["namespace"],
+            meta["name"],
+            meta["uid"],
+            meta["generation"],
+            created=parse_time(meta["creationTimestamp"]),
+            shard=meta.get("labels", {}).get(SHARD_LABEL, ""),
+            speedup_text=meta.get("annotations", {}).get(SPEEDUP_ANNOTATION, "1"),
+            asked=body["spec"],
+        )
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -65,12 +71,33 @@ class Policy:
     def path(self) -> str:
         return f"{policies_path(self.namespace)}/{self.name}"
 
+    @property
+    def reference(self) -> Json:
+        return {"apiVersion": API_VERSION, "kind": KIND, "name": self.name, "uid": self.uid}
+
+    @cached_property
+    def target(self) -> TargetKey:
+        return target_key(self.namespace, self.asked["targetRef"])
+
+    @property
+    def enforces(self) -> bool:
+        return self.asked.get("mode", "Enforce") == "Enforce" and not self.asked.get("suspend")
+
+    @cached_property
     def spec(self) -> PolicySpec:
         try:
-            return PolicySpec.model_validate(self.body.get("spec"))
+            return PolicySpec.model_validate(self.asked)
         except ValidationError as error:
             raise Blocked("InvalidSpec", describe(error)) from None
 
+    @cached_property
+    def interval(self) -> int:
+        try:
+            return int(seconds(self.spec.interval))
+        except Blocked:
+            return _INVALID_POLICY_INTERVAL
+
+    @property
     def speedup(self) -> float:
         try:
             speedup = float(self.speedup_text)
@@ -80,64 +107,11 @@ class Policy:
             raise Blocked("InvalidSpec", f"{SPEEDUP_ANNOTATION} must be a number from 1 up")
         return speedup
 
-    def status(self) -> PolicyStatus:
-        try:
-            return PolicyStatus.model_validate(self.body.get("status", {}))
-        except ValidationError:
-            return PolicyStatus()
+    def phase(self, period: int) -> int:
+        """Return this policy's own second in any period, which spreads a fleet's work evenly."""
+        return zlib.crc32(self.uid.encode()) % period
 
-    def is_current(self, kube: Kube) -> bool:
-        """Ask the API server whether this is still the policy, since a watch can miss events."""
-        try:
-            live = kube.get(self.path)
-        except KubeError as error:
-            if error.status == 404:
-                raise PolicyGone from None
-            raise
-        if live["metadata"]["uid"] != self.uid or "deletionTimestamp" in live["metadata"]:
-            raise PolicyGone
-        return Policy.of(live) == self
-
-    def write_status(self, kube: Kube, status: PolicyStatus) -> None:
-        patch: list[Json] = [
-            {"op": "test", "path": "/metadata/uid", "value": self.uid},
-            {"op": "add", "path": "/status", "value": status.manifest()},
-        ]
-        try:
-            kube.patch(f"{self.path}/status", patch)
-        except KubeError as error:
-            if error.status in (404, 422):
-                self.is_current(kube)
-            raise
-
-    def post_event(
-        self, kube: Kube, time: int, reason: str, message: str, *, replicas: int | None = None
-    ) -> None:
-        """Record a change to `replicas`, or else a warning. A lost Event stops nothing."""
-        is_change = replicas is not None
-        logger.log(logging.INFO if is_change else logging.WARNING, "%s: %s", self, message)
-        annotations = {SAMPLED_AT_ANNOTATION: str(time), REPLICAS_ANNOTATION: str(replicas)}
-        event = {
-            "metadata": {
-                "generateName": f"{self.name}-"[:200],
-                "annotations": annotations if is_change else {},
-            },
-            "involvedObject": {
-                "apiVersion": API_VERSION,
-                "kind": KIND,
-                "namespace": self.namespace,
-                "name": self.name,
-                "uid": self.uid,
-            },
-            "type": "Normal" if is_change else "Warning",
-            "reason": reason,
-            "message": message,
-            "source": {"component": "viru"},
-            "firstTimestamp": format_time(time),
-            "lastTimestamp": format_time(time),
-            "count": 1,
-        }
-        try:
-            kube.create(collection_path("v1", "events", self.namespace), event)
-        except KubeError as error:
-            logger.warning("%s: cannot post an Event: %s", self, error)
+    def has_turn(self, period: int, last: int, now: int) -> bool:
+        """Tell whether that second has come since `last`."""
+        phase = self.phase(period)
+        return (now - phase) // period != (last - phase) // period

@@ -1,157 +1,199 @@
-"""One pass over one policy: read, decide, scale, report. It blocks, so it runs on a thread."""
+"""One pass over one policy: read, decide, scale, report."""
 
 import logging
+from dataclasses import dataclass
 
 from viru.decide.decision import Decision, Observation, Reason
 from viru.decide.ladder import replicas_needed
-from viru.decide.ledger import Ledger
 from viru.decide.settings import Settings
-from viru.demand.prometheus import DemandError, Prometheus
-from viru.spec.policy import PolicySpec
-from viru.spec.units import seconds
+from viru.demand.replies import DemandError
+from viru_operator.api import Api
+from viru_operator.cluster import Cluster
 from viru_operator.demand import Reading, read_demand
-from viru_operator.kube import Kube, KubeError
-from viru_operator.learner import HistoryReader, Learner
+from viru_operator.history import HistoryReader
+from viru_operator.kube import KubeError
+from viru_operator.memory import Memory
 from viru_operator.policy import Blocked, Policy, PolicyGone
-from viru_operator.startup import StartupMeter
-from viru_operator.status import Outcome, build_status, essence, new_warnings
+from viru_operator.progress import Progress
+from viru_operator.reporter import Reporter
+from viru_operator.scaler import Scaler
+from viru_operator.source import Source
+from viru_operator.sources import Sources
+from viru_operator.status import Outcome, build_status
+from viru_operator.store import Store
+from viru_operator.target import Target
 from viru_operator.workload import Workload
 
 logger = logging.getLogger(__name__)
 
-_STATUS_REFRESH_SECONDS = 300
+
+@dataclass(frozen=True)
+class Services:
+    """What all policies share."""
+
+    api: Api
+    cluster: Cluster
+    sources: Sources
+    history: HistoryReader
+    store: Store
 
 
 class Reconciler:
-    def __init__(
-        self, kube: Kube, prometheus: Prometheus, history: HistoryReader, policy: Policy
-    ) -> None:
-        self._kube, self._prometheus, self._history = kube, prometheus, history
-        self._startup = StartupMeter()
-        self._learner: Learner | None = None
-        self._subject: object = None
-        self._ledger = Ledger()
-        self._recommended: int | None = None
-        self._status = self._written = policy.status()
-        self._written_at = 0
+    def __init__(self, services: Services, policy: Policy) -> None:
+        self._services, self.policy = services, policy
+        self.reporter: Reporter | None = None
+        self._memory: Memory | None = None
+        self._scaler: Scaler | None = None
+        self._progress = Progress()
+        self.data_time: float | None = None
+        """When the last whole demand was current."""
+
+    async def save(self) -> None:
+        if self._memory:
+            await self._services.store.save(self.policy, self._memory)
 
     def close(self) -> None:
-        self._prometheus.close()
-        if self._learner:
-            self._learner.close()
+        self._services.store.forget(self.policy.uid)
+        if self._memory:
+            self._memory.learner.close()
 
-    def run(self, policy: Policy, time: int) -> None:
-        """Act on the demand at `time`. Raises only PolicyGone."""
+    async def run(self, policy: Policy, time: int) -> None:
+        """Act on the demand at `time`. Raises PolicyGone, or KubeError if it cannot even report."""
+        self.policy = policy
+        reporter = self.reporter or await Reporter.resume(self._services.api, policy, time)
+        self.reporter = reporter
         result: Outcome | Blocked
         try:
-            result = self._act(policy, time)
+            result = await self._act(policy, time, reporter)
         except Blocked as blocked:
             result = blocked
+            if self._scaler and blocked.reason != "ApiError":
+                self._scaler.stand_back()
         except KubeError as error:
             result = Blocked("ApiError", str(error))
         except PolicyGone:
             raise
         except Exception:
-            logger.exception("%s: the pass failed", policy)
+            logger.exception("the pass failed")
             result = Blocked("InternalError", "the pass failed; see the operator's log")
-        self._report(policy, time, result)
 
-    def _act(self, policy: Policy, time: int) -> Outcome:
-        spec = policy.spec()
+        status = build_status(reporter.status, policy.generation, time, result)
+        if self._memory and self._scaler:
+            changes, overrides = self._memory.journal.entries or None, self._scaler.overrides
+            status = status.model_copy(update={"recent_changes": changes, "overrides": overrides})
+        await reporter.report(policy, time, status)
+        if isinstance(result, Outcome) and self._memory and self._memory.wants_saving:
+            self._services.store.save_soon(policy, self._memory)
+
+    async def _act(self, policy: Policy, time: int, reporter: Reporter) -> Outcome:
+        spec = policy.spec
         if spec.suspend:
             raise Blocked("Suspended", "spec.suspend is set, so the workload keeps its size")
-        reading = read_demand(self._prometheus, spec.replicas.demand, time)
-        workload = Workload.read(self._kube, policy.namespace, spec.target_ref)
-        learner = self._adopt(policy, spec, workload, time)
+        memory = self._memory = self._memory or await self._recall(policy, time, reporter)
+        memory.turn_to(policy)
+        scaler = self._scaler_for(policy, memory, reporter)
+        source, reading = await self._read_demand(policy, time)
+        workload = await scaler.target.read()
+        if policy.enforces and (rival := self._services.cluster.rival(policy)):
+            message = f"{rival} scales the same workload; remove it, or use mode: Recommend"
+            raise Blocked("TargetConflict", message)
+        self._progress.observe(workload, time)
+
+        learner = memory.learner
+        settings = await self._settings(policy, time, memory, scaler.target, workload)
+        learner.adapt(policy, settings)
         try:
-            learner.catch_up(self._history, time, query_works=reading.replicas is not None)
+            await learner.catch_up(self._services.history, source, policy, time)
         except DemandError as error:
-            message = f"learning from live demand until history can be read: {error}"
-            policy.post_event(self._kube, time, "HistoryUnavailable", message)
+            message = f"learning from live demand until history can be read: {error.message}"
+            await reporter.warn(policy, time, "HistoryUnavailable", message)
 
-        paused = workload.replicas == 0 < spec.replicas.min and not self._chose_zero()
+        seen = await self._observe(policy, time, reporter, scaler, reading, workload)
+        decision = await learner.decide(seen)
         # Recommend mode follows its own advice, so that it shows what Enforce would do.
-        current, ready = workload.replicas, workload.ready
-        if self._recommended is not None and not paused:
-            current = self._recommended
-            ready = learner.controller.ready(current)
-        step = time // int(seconds(spec.interval))
-        seen = Observation(step, reading.replicas, current, reading.partial, paused)
-        decision = learner.decide(seen)
+        ready = workload.ready if policy.enforces else learner.controller.ready(seen.current)
+        memory.record_step(time, short=None if seen.paused else _is_short(reading, ready))
 
-        enforce, changed = spec.mode == "Enforce", decision.replicas != current
-        self._recommended = None if enforce or paused else decision.replicas
-        if enforce and changed:
-            changed = policy.is_current(self._kube) and workload.scale(
-                self._kube, decision.replicas
-            )
-        if changed:
-            self._announce(policy, time, spec, seen, decision)
-
-        controller = learner.controller
-        day = 1 / controller.settings.steps_per_day
-        short = None if paused else _is_short(reading, ready)
-        self._ledger.record(step * day, day, changed=changed, short=short)
+        size, changed = workload.replicas, decision.replicas != seen.current
+        if policy.enforces:
+            if size != decision.replicas == seen.current:
+                decision = Decision(seen.current, Reason.Restored)
+            changed = await scaler.enforce(policy, time, workload, seen, decision)
+            size = decision.replicas if changed else size
+        elif changed:
+            await scaler.recommend(policy, time, seen, decision)
         return Outcome(
             spec=spec,
-            settings=controller.settings,
+            controller=learner.controller,
             reading=reading,
             decision=decision,
             changed=changed,
-            current_replicas=decision.replicas if enforce and changed else workload.replicas,
-            prices=controller.tuner.prices,
-            ledger=self._ledger,
+            current_replicas=size,
+            ledger=memory.ledger,
+            waited_for_pods=self._progress.waited,
+            reading_history=learner.is_reading,
         )
 
-    def _adopt(self, policy: Policy, spec: PolicySpec, workload: Workload, time: int) -> Learner:
-        """Keep what an edit of the policy leaves valid."""
-        if self._subject != (subject := (spec.target_ref, spec.mode)):
-            self._subject, self._ledger, self._recommended = subject, Ledger(), None
-            self._startup = StartupMeter()
-        measured = 1
-        if spec.replicas.startup is None:
-            interval = int(seconds(spec.interval))
-            measured = self._startup.steps(self._kube, policy.namespace, workload, time, interval)
-        settings = Settings.of(spec, policy.speedup(), measured)
-        if self._learner is None or not self._learner.suits(spec, settings):
-            resumed = self._learner is None and self._status.last_decision is not None
-            self._learner = Learner(spec, settings, self._learner, resumed=resumed)
-        return self._learner
-
-    def _chose_zero(self) -> bool:
-        """Tell whether a size of zero is viru's own, from before `min` was raised."""
-        last = self._status.last_decision
-        return last is not None and last.replicas == 0 and last.reason != Reason.ScaledToZero.name
-
-    def _announce(
-        self, policy: Policy, time: int, spec: PolicySpec, seen: Observation, decision: Decision
-    ) -> None:
-        if spec.mode == "Recommend":
-            reason, verb = "Recommended", "Would scale"
-        else:
-            reason = "ScaledUp" if decision.replicas > seen.current else "ScaledDown"
-            verb = "Scaled"
-        demand = "" if seen.demand is None else f" for a demand of {seen.demand:.5g} replicas"
-        message = (
-            f"{verb} {spec.target_ref.kind} {spec.target_ref.name} from {seen.current} "
-            f"to {decision.replicas}{demand}: {decision.reason.value}"
-        )
-        policy.post_event(self._kube, time, reason, message, replicas=decision.replicas)
-
-    def _report(self, policy: Policy, time: int, result: Outcome | Blocked) -> None:
-        status = build_status(self._status, policy.generation, time, result)
-        for reason, message in new_warnings(self._status, status).items():
-            policy.post_event(self._kube, time, reason, message)
-        self._status = status
-        fresh = time - self._written_at < _STATUS_REFRESH_SECONDS
-        if fresh and essence(status) == essence(self._written):
-            return
+    async def _recall(self, policy: Policy, time: int, reporter: Reporter) -> Memory:
         try:
-            policy.write_status(self._kube, status)
-        except KubeError as error:
-            logger.warning("%s: cannot write the status: %s", policy, error)
+            saved = await self._services.store.load(policy)
+        except ValueError as error:
+            saved = None
+            await reporter.warn(policy, time, "CheckpointUnusable", f"{error}; learning again")
+        return Memory(policy, saved, reporter.status.recent_changes or [], time)
+
+    def _scaler_for(self, policy: Policy, memory: Memory, reporter: Reporter) -> Scaler:
+        services, ref = self._services, policy.spec.target_ref
+        if self._scaler is None or self._scaler.target.ref != ref:
+            target = Target(services.api, services.cluster, policy.namespace, ref)
+            self._scaler, self._progress = Scaler(target, memory, reporter), Progress()
+        return self._scaler
+
+    async def _read_demand(self, policy: Policy, time: int) -> tuple[Source | None, Reading]:
+        """Return the source, if it gives a number, and the demand."""
+        try:
+            source = await self._services.sources.of(policy.namespace, policy.spec.prometheus)
+        except DemandError as error:
+            return None, Reading(None, error)
+        reading = await read_demand(source, policy.spec.replicas.demand, time)
+        if reading.problem is None:
+            self.data_time = time - reading.age
+        return None if reading.replicas is None else source, reading
+
+    async def _settings(
+        self, policy: Policy, time: int, memory: Memory, target: Target, workload: Workload
+    ) -> Settings:
+        if policy.spec.replicas.startup is None and workload.ready != 0:
+            await memory.startup.refresh(self._services.api, target, time)
+        return Settings.of(policy.spec, policy.speedup, memory.startup.steps(policy.interval))
+
+    async def _observe(
+        self,
+        policy: Policy,
+        time: int,
+        reporter: Reporter,
+        scaler: Scaler,
+        reading: Reading,
+        workload: Workload,
+    ) -> Observation:
+        last = reporter.status.last_decision
+        # A size of zero can be viru's own, from before `min` was raised.
+        chose_zero = last and last.replicas == 0 and last.reason != Reason.ScaledToZero.name
+        paused = workload.replicas == 0 < policy.spec.replicas.min and not chose_zero
+        if policy.enforces:
+            current = await scaler.size_to_decide_from(policy, time, workload)
         else:
-            self._written, self._written_at = status, time
+            scaler.stand_back()
+            advised = scaler.last_advice
+            current = workload.replicas if paused or advised is None else advised
+        return Observation(
+            step=time // policy.interval,
+            demand=reading.replicas,
+            current=current,
+            partial=reading.partial,
+            paused=paused,
+            rolling_out=self._progress.rolling_out,
+        )
 
 
 def _is_short(reading: Reading, ready: int | None) -> bool | None:

@@ -2,13 +2,15 @@
 
 import logging
 import math
+import random
 from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
 
-from viru_operator.kube import Json, Kube, KubeError, collection_path, parse_time
-from viru_operator.workload import Workload
+from viru_operator.api import Api
+from viru_operator.kube import Json, KubeError, collection_path, parse_time
+from viru_operator.target import Target
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +18,7 @@ _MAX_PODS, _PERCENTILE = 50, 75
 # A pod that took longer than this most likely turned Ready again after a failed probe.
 _LONGEST = 1800
 _REMEASURE_SECONDS, _RETRY_SECONDS = 1800, 60
-# A new figure means relearning, so the slowest of a day's measurements stands.
+# A new figure means relearning, so the slowest of about a day's measurements stands.
 _KEPT = 48
 
 
@@ -35,30 +37,32 @@ def time_to_ready(pods: Iterable[Json]) -> float | None:
 
 
 class StartupMeter:
-    def __init__(self) -> None:
-        self._measured: deque[float] = deque(maxlen=_KEPT)
+    def __init__(self, measured: Iterable[float] = ()) -> None:
+        self.measured = deque(measured, maxlen=_KEPT)
         self._due = 0
 
-    def steps(
-        self, kube: Kube, namespace: str, workload: Workload, time: int, interval: int
-    ) -> int:
+    def steps(self, interval: int) -> int:
         """Return the start-up delay in whole intervals. It is one until pods show otherwise."""
-        if time >= self._due:
-            measured = self._measure(kube, namespace, workload)
-            self._due = time + (_RETRY_SECONDS if measured is None else _REMEASURE_SECONDS)
-            if measured is not None:
-                self._measured.append(measured)
-        return max(math.ceil(max(self._measured, default=0) / interval), 1)
+        return max(math.ceil(max(self.measured, default=0) / interval), 1)
 
-    def _measure(self, kube: Kube, namespace: str, workload: Workload) -> float | None:
+    async def refresh(self, api: Api, target: Target, time: int) -> None:
+        if time < self._due:
+            return
+        measured = await self._measure(api, target)
+        wait = _RETRY_SECONDS if measured is None else _REMEASURE_SECONDS
+        # Policies that started together drift apart, and so do their lists of pods.
+        self._due = time + random.randint(wait, wait * 3 // 2)
+        if measured is not None:
+            self.measured.append(measured)
+
+    async def _measure(self, api: Api, target: Target) -> float | None:
         try:
-            selector = kube.get(f"{workload.path}/scale").get("status", {}).get("selector")
-            if not selector:
+            scale = await api.get(f"{await target.path()}/scale")
+            if not (selector := scale.get("status", {}).get("selector")):
                 return None
-            pods = collection_path("v1", "pods", namespace)
-            return time_to_ready(
-                kube.get(pods, labelSelector=selector, limit=str(_MAX_PODS))["items"]
-            )
+            pods = collection_path("v1", "pods", target.namespace)
+            found = await api.get(pods, labelSelector=selector, limit=str(_MAX_PODS))
+            return time_to_ready(found["items"])
         except KubeError as error:
-            logger.warning("%s: cannot measure the start-up delay: %s", workload.path, error)
+            logger.warning("cannot measure the start-up delay: %s", error)
             return None

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from viru.decide.decision import Decision, Prices, Reason
+from viru.decide.controller import Controller
+from viru.decide.decision import Decision, Reason
 from viru.decide.ledger import Ledger, changes_met, shortfall_met
-from viru.decide.settings import Settings
 from viru.spec.policy import PolicySpec
 from viru.spec.status import ChangeRecord, Condition, LastDecision, PolicyStatus, ShortfallRecord
 from viru.spec.units import format_duration, seconds
@@ -14,8 +14,10 @@ from viru_operator.kube import format_time
 from viru_operator.policy import Blocked
 
 _Verdict = tuple[Literal["True", "False", "Unknown"], str, str]
-_CONDITIONS = ("Ready", "DemandAvailable", "ScalingLimited", "TargetsMet")
+_CONDITIONS = ("Ready", "DemandAvailable", "ScalingLimited", "TargetsMet", "Learning")
 _MOVES = {reason.name for reason in (Reason.DemandRose, Reason.RiseExpected, Reason.DemandFell)}
+_WAITS = (Reason.ChangeLimited, Reason.RollingOut)
+_STARTUPS_TO_WAIT, _INTERVALS_TO_WAIT = 3, 10
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,14 @@ class Outcome:
     """A pass that reached a decision."""
 
     spec: PolicySpec
-    settings: Settings
+    controller: Controller
     reading: Reading
     decision: Decision
     changed: bool
     current_replicas: int
-    prices: Prices
     ledger: Ledger
+    waited_for_pods: int
+    reading_history: bool
 
 
 def build_status(
@@ -37,10 +40,14 @@ def build_status(
 ) -> PolicyStatus:
     if isinstance(result, Blocked):
         unknown: _Verdict = ("Unknown", result.reason, "not checked while the policy is not ready")
-        verdicts: list[_Verdict] = [("False", result.reason, str(result)), *[unknown] * 3]
-        status = PolicyStatus(last_decision=before.last_decision)
+        verdicts: list[_Verdict] = [("False", result.reason, str(result)), *[unknown] * 4]
+        status = PolicyStatus(
+            last_decision=before.last_decision,
+            recent_changes=before.recent_changes,
+            overrides=before.overrides,
+        )
     else:
-        verdicts = [_ready(result), _available(result), _limited(result), _targets(result)]
+        verdicts = [judge(result) for judge in (_ready, _available, _limited, _targets, _learning)]
         status = _figures(result, _last_decision(before.last_decision, time, result))
 
     since = {(old.type, old.status): old.last_transition_time for old in before.conditions}
@@ -66,6 +73,8 @@ def essence(status: PolicyStatus) -> object:
         status.recommended_replicas,
         status.last_decision,
         status.startup,
+        status.recent_changes,
+        status.overrides,
         [(condition.status, condition.reason) for condition in status.conditions],
     )
 
@@ -78,14 +87,16 @@ def new_warnings(before: PolicyStatus, after: PolicyStatus) -> dict[str, str]:
             condition.reason: condition.message
             for condition in status.conditions
             if condition.status == ("True" if condition.type == "ScalingLimited" else "False")
+            and condition.type != "Learning"
         }
 
-    known = {"Suspended", Reason.ChangeLimited.name, *troubles(before)}
+    known = {"Suspended", *(reason.name for reason in _WAITS), *troubles(before)}
     return {reason: text for reason, text in troubles(after).items() if reason not in known}
 
 
 def _figures(outcome: Outcome, last_decision: LastDecision) -> PolicyStatus:
-    settings, ledger, demand = outcome.settings, outcome.ledger, outcome.reading.replicas
+    settings, prices = outcome.controller.settings, outcome.controller.tuner.prices
+    ledger, demand = outcome.ledger, outcome.reading.replicas
     target, interval = settings.target, seconds(outcome.spec.interval)
     return PolicyStatus(
         demand=None if demand is None else round(min(demand, 1e15), 2),
@@ -93,12 +104,12 @@ def _figures(outcome: Outcome, last_decision: LastDecision) -> PolicyStatus:
         recommended_replicas=outcome.decision.replicas,
         last_decision=last_decision,
         changes=ChangeRecord(
-            cost=format_duration(round(outcome.prices.change * interval)),
+            cost=format_duration(round(prices.change * interval)),
             target_per_day=round(target.rate * settings.steps_per_day, 2) if target else None,
             observed_per_day=round(ledger.changes / ledger.days, 2),
         ),
         shortfall=ShortfallRecord(
-            cost=format_duration(round(outcome.prices.shortfall * interval)),
+            cost=format_duration(round(prices.shortfall * interval)),
             target=round(settings.shortfall, 9),
             observed=round(ledger.short / ledger.measured, 6) if ledger.measured else None,
         ),
@@ -119,8 +130,8 @@ def _last_decision(before: LastDecision | None, time: int, outcome: Outcome) -> 
 
 
 def _ready(outcome: Outcome) -> _Verdict:
-    if problem := outcome.reading.problem:
-        return "False", problem.reason, str(problem)
+    if (available := _available(outcome))[0] == "False":
+        return available
     if outcome.spec.mode == "Recommend":
         return "True", "Recommending", "deciding without scaling the workload"
     return "True", "Enforcing", "deciding and scaling the workload"
@@ -128,13 +139,19 @@ def _ready(outcome: Outcome) -> _Verdict:
 
 def _available(outcome: Outcome) -> _Verdict:
     if problem := outcome.reading.problem:
-        return "False", problem.reason, str(problem)
+        return "False", problem.reason, problem.message
+    if outcome.controller.recovery.doubted:
+        return "False", Reason.Recovering.name, Reason.Recovering.value
     return "True", "DemandKnown", "every query returns a number"
 
 
 def _limited(outcome: Outcome) -> _Verdict:
     reason = outcome.decision.reason
-    if reason in (Reason.AtMaximum, Reason.ScaledToZero, Reason.ChangeLimited):
+    patience = max(_STARTUPS_TO_WAIT * outcome.controller.settings.startup, _INTERVALS_TO_WAIT)
+    if outcome.waited_for_pods > patience * seconds(outcome.spec.interval):
+        message = "capacity is not arriving: pods are missing, and none is turning Ready"
+        return "True", "PodsNotReady", message
+    if reason in (Reason.AtMaximum, Reason.ScaledToZero, *_WAITS):
         return "True", reason.name, reason.value
     if outcome.reading.problem:
         return "Unknown", "DemandUnknown", "demand is not fully known"
@@ -142,7 +159,7 @@ def _limited(outcome: Outcome) -> _Verdict:
 
 
 def _targets(outcome: Outcome) -> _Verdict:
-    settings, ledger = outcome.settings, outcome.ledger
+    settings, ledger = outcome.controller.settings, outcome.ledger
     per_day = settings.steps_per_day
     too_many = settings.target and not changes_met(
         ledger.changes, ledger.days * per_day, settings.target
@@ -155,3 +172,14 @@ def _targets(outcome: Outcome) -> _Verdict:
         message = "the rate of changes is more than 10% over its target, as capacity comes first"
         return "False", "TooManyChanges", message
     return "True", "WithinTargets", "changes and shortfall are within their targets"
+
+
+def _learning(outcome: Outcome) -> _Verdict:
+    experience = outcome.controller.experience
+    if outcome.reading_history:
+        return "True", Reason.ReadingHistory.name, Reason.ReadingHistory.value
+    if experience.is_young:
+        return "True", "LittleHistory", "under two days of demand are known, so expect more waste"
+    if experience.is_surprised:
+        return "True", "NewPeak", "within the last day, demand was over twice any peak before"
+    return "False", "Learned", "at least two days of demand are known"

@@ -6,6 +6,7 @@ metadata:
   name: allocationpolicies.viru.dev
   annotations:
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: viru.dev
   scope: Namespaced
@@ -149,6 +150,29 @@ spec:
                           - Hold
                           - Zero
                           type: string
+                        freshness:
+                          properties:
+                            query:
+                              description: 'PromQL that returns one number: the age of the data, in seconds.'
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                            maxAge:
+                              description: While the data is older than this, or its age is unknown, demand
+                                is unknown.
+                              maxLength: 66
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be whole numbers with units (ms, s, m, h, d, w), such as
+                                  90s, 1h30m or 14d
+                                rule: self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
+                              - message: must be longer than 0s
+                                rule: self.matches('[1-9]')
+                          required:
+                          - query
+                          - maxAge
+                          type: object
+                          description: A check for a source that can freeze while the query goes on succeeding.
                       required:
                       - query
                       - capacityPerReplica
@@ -163,6 +187,12 @@ spec:
                         or 14d
                       rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
                     description: How long a new replica takes to serve. Measured from the pods when absent.
+                  fallback:
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                    description: The fewest replicas while a query gives no whole answer. It never lowers
+                      the size.
                 required:
                 - max
                 - demand
@@ -170,6 +200,8 @@ spec:
                 x-kubernetes-validations:
                 - message: min must not be above max
                   rule: self.min <= self.max
+                - message: fallback must not be above max
+                  rule: '!has(self.fallback) || self.fallback <= self.max'
                 description: The bounds on the replica count, and the demand that it must cover.
               changes:
                 properties:
@@ -270,6 +302,30 @@ spec:
                 - message: must be whole numbers with units (ms, s, m, h, d, w), such as 90s, 1h30m or
                     14d
                   rule: type(self) == string && self.matches('^([0-9]{1,9}(ms|s|m|h|d|w)){1,6}$')
+              prometheus:
+                properties:
+                  address:
+                    description: A URL, with no credentials in it, from the chart's `prometheus.allowedAddresses`.
+                    maxLength: 2048
+                    pattern: ^https?://[^@?# ]+$
+                    type: string
+                  secretRef:
+                    properties:
+                      name:
+                        description: 'A Secret in the policy''s namespace, labelled `viru.dev/prometheus:
+                          "true"`.'
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                    description: 'Keys: `token`, or `username` and `password`; `ca.crt`, `tls.crt`, `tls.key`;
+                      `tenant`.'
+                required:
+                - address
+                type: object
+                description: Where the queries go, instead of to the operator's Prometheus with its credentials.
             required:
             - targetRef
             - replicas
@@ -321,7 +377,7 @@ spec:
                     type: number
                     description: The target, as changes a day. Absent with a fixed cost.
                   observedPerDay:
-                    description: Changes a day, over up to 7 days of this operator process.
+                    description: Changes a day, over up to 7 days.
                     type: number
                 required:
                 - cost
@@ -339,8 +395,7 @@ spec:
                     type: number
                   observed:
                     type: number
-                    description: From 0 to 1, over up to 7 days of this operator process. Absent if readiness
-                      is unknown.
+                    description: From 0 to 1, over up to 7 days. Absent if readiness is unknown.
                 required:
                 - cost
                 - target
@@ -349,12 +404,56 @@ spec:
               startup:
                 type: string
                 description: The start-up delay that is planned for, in whole intervals.
+              recentChanges:
+                items:
+                  properties:
+                    number:
+                      description: It counts up from 1.
+                      type: integer
+                    time:
+                      description: When the demand behind the change was sampled.
+                      format: date-time
+                      type: string
+                    previous:
+                      description: The size before.
+                      type: integer
+                    replicas:
+                      description: The size after.
+                      type: integer
+                  required:
+                  - number
+                  - time
+                  - previous
+                  - replicas
+                  type: object
+                type: array
+                description: The latest changes. Each is recorded here before it is made, so that no crash
+                  loses one.
+              overrides:
+                properties:
+                  count:
+                    description: How often. Restoring the size does not count against the target or the
+                      limit.
+                    type: integer
+                  time:
+                    description: When it was last noticed.
+                    format: date-time
+                    type: string
+                  writer:
+                    description: The field manager that did it last.
+                    type: string
+                required:
+                - count
+                - time
+                - writer
+                type: object
+                description: Changes of size that viru did not make.
               conditions:
                 description: Whether the policy works, and if not, why.
                 items:
                   properties:
                     type:
-                      description: Ready, DemandAvailable, ScalingLimited or TargetsMet.
+                      description: Ready, DemandAvailable, ScalingLimited, TargetsMet or Learning.
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -388,5 +487,57 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+            type: object
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: allocationcheckpoints.viru.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+spec:
+  group: viru.dev
+  scope: Namespaced
+  names:
+    kind: AllocationCheckpoint
+    plural: allocationcheckpoints
+    singular: allocationcheckpoint
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Format
+      type: integer
+      jsonPath: .spec.format
+    - name: Saved
+      type: date
+      jsonPath: .spec.time
+    schema:
+      openAPIV3Schema:
+        description: What the AllocationPolicy of the same name has learned.
+        type: object
+        required:
+        - spec
+        properties:
+          spec:
+            description: Written by the operator alone. Deleting it makes the policy relearn at the next
+              restart.
+            properties:
+              format:
+                description: The version of the layout of `data`.
+                type: integer
+              time:
+                description: When it was saved.
+                format: date-time
+                type: string
+              data:
+                description: The model, the prices and the ledger, compressed and in base64.
+                type: string
+            required:
+            - format
+            - time
+            - data
             type: object
 {{- end }}

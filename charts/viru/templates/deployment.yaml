@@ -1,20 +1,30 @@
-{{- $url := required "set prometheus.url, such as http://prometheus.monitoring:9090" .Values.prometheus.url -}}
+{{- $prometheus := .Values.prometheus -}}
+{{- $_ := required "set prometheus.url, such as http://prometheus.monitoring:9090" $prometheus.url -}}
+{{- if ne (empty $prometheus.secretName) (empty $prometheus.secretKeys) -}}
+{{- fail "set prometheus.secretName and prometheus.secretKeys together" -}}
+{{- end -}}
+{{- range include "viru.shards" . | fromJsonArray }}
+{{- $shard := . }}
+{{- with $ }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ include "viru.name" . }}
+  name: {{ $shard.name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "viru.labels" . | nindent 4 }}
 spec:
-  # There is no leader election, so two pods must not run at once.
-  replicas: 1
+  replicas: {{ .Values.replicas }}
+  # A new pod stands by before an old one hands over.
   strategy:
-    type: Recreate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {{- include "viru.selector" . | nindent 6 }}
+      app.kubernetes.io/component: {{ $shard.component }}
   template:
     metadata:
       labels: {{- include "viru.labels" . | nindent 8 }}
+        app.kubernetes.io/component: {{ $shard.component }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -30,27 +40,32 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [viru-operator]
           args:
-            - {{ printf "--prometheus-url=%s" $url | replace "$" "$$" | quote }}
+            {{- range include "viru.flags" . | fromYamlArray }}
+            - {{ . | replace "$" "$$" | quote }}
+            {{- end }}
+            {{- with $shard.label }}
+            - --shard={{ . }}
+            {{- end }}
+            - --lease={{ .Release.Namespace }}/{{ $shard.name }}
             - --health-address=$(POD_IP)
-            - --log-level={{ .Values.logLevel }}
           env:
             - name: POD_IP
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
           ports:
-            - name: health
+            - name: http
               containerPort: 8081
           # The solver is compiled at start, which is slow on a small CPU share.
           startupProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             failureThreshold: 150
           readinessProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: health}
+            httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           resources: {{- toYaml .Values.resources | nindent 12 }}
@@ -62,11 +77,29 @@ spec:
           volumeMounts:
             - name: tmp
               mountPath: /tmp
+            {{- if $prometheus.secretName }}
+            - name: prometheus
+              mountPath: /etc/viru/prometheus
+              readOnly: true
+            {{- end }}
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 64Mi}
+        {{- with $prometheus.secretName }}
+        - name: prometheus
+          secret: {secretName: {{ . | quote }}}
+        {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "viru.selector" . | nindent 14 }}
+              app.kubernetes.io/component: {{ $shard.component }}
       {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- with get $.Values $field }}
       {{ $field }}: {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
+{{- end }}
+{{- end }}

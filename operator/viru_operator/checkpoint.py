@@ -1,0 +1,98 @@
+"""What a policy has learned, as an AllocationCheckpoint that the policy owns.
+
+`data` is a zip file of the books, in JSON, and the controller's snapshot. A change to either needs
+a new FORMAT, and a fixture of it in the tests.
+"""
+
+import base64
+import io
+import zipfile
+import zlib
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from viru.decide import snapshot
+from viru.decide.controller import Controller
+from viru.decide.ledger import Hour
+from viru.spec.checkpoint import CHECKPOINT_KIND, CHECKPOINT_PLURAL, CheckpointSpec
+from viru.spec.policy import API_VERSION
+from viru_operator.kube import Json, Kube, KubeError, collection_path, format_time
+from viru_operator.policy import Policy
+
+FORMAT = 1
+# With base64, this stays below the 1.5 MiB that etcd takes.
+_MAX_MODEL_BYTES = 900_000
+_BOOKS, _MODEL = "books.json", "model.npz"
+
+
+class Books(BaseModel):
+    """Everything but the model."""
+
+    time: int
+    subject: str
+    """The workload and the mode that the ledger is about."""
+    basis: str
+    """What the model was learned from."""
+    interval: int
+    has_history: bool = False
+    last_change: int = 0
+    """The number, in the journal, of the last change that is counted here."""
+    change_times: list[int] = []
+    hours: list[Hour] = []
+    startups: list[float] = []
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    books: Books
+    controller: Controller | None
+    """None if the model was too large to keep."""
+
+
+def checkpoints_path(namespace: str) -> str:
+    return collection_path(API_VERSION, CHECKPOINT_PLURAL, namespace)
+
+
+def read_controller(kube: Kube, namespace: str, name: str) -> Controller | None:
+    """Return a policy's controller as last saved, up to an hour ago, or None if none is saved.
+
+    Raises ValueError for a checkpoint that cannot be used, and KubeError.
+    """
+    try:
+        return decode(kube.get(f"{checkpoints_path(namespace)}/{name}")).controller
+    except KubeError as error:
+        if error.status != 404:
+            raise
+    return None
+
+
+def encode(checkpoint: Checkpoint, owner: Policy) -> Json:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(_BOOKS, checkpoint.books.model_dump_json(), zipfile.ZIP_DEFLATED)
+        model = snapshot.save(checkpoint.controller) if checkpoint.controller else b""
+        if 0 < len(model) <= _MAX_MODEL_BYTES:
+            archive.writestr(_MODEL, model)
+    data = base64.b64encode(buffer.getvalue()).decode()
+    spec = CheckpointSpec(format=FORMAT, time=format_time(checkpoint.books.time), data=data)
+    return {
+        "apiVersion": API_VERSION,
+        "kind": CHECKPOINT_KIND,
+        "metadata": {"name": owner.name, "ownerReferences": [owner.reference]},
+        "spec": spec.manifest(),
+    }
+
+
+def decode(body: Json) -> Checkpoint:
+    """Raises ValueError, with a message that quotes none of the data."""
+    spec = body.get("spec", {})
+    if spec.get("format") != FORMAT:
+        raise ValueError(f"the checkpoint has format {spec.get('format')}, not {FORMAT}")
+    try:
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(spec["data"]))) as archive:
+            books = Books.model_validate_json(archive.read(_BOOKS))
+            has_model = _MODEL in archive.namelist()
+            return Checkpoint(books, snapshot.restore(archive.read(_MODEL)) if has_model else None)
+    except (KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        raise ValueError("the checkpoint is damaged") from None

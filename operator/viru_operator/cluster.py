@@ -1,0 +1,70 @@
+"""The operator's view of the cluster, so that a pass asks the API server nothing."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from viru.spec.policy import API_VERSION, KIND, PLURAL
+from viru_operator.api import Api
+from viru_operator.cache import Cache
+from viru_operator.kube import Json, KubeError
+from viru_operator.policy import Policy, TargetKey, target_key
+from viru_operator.workload import BUILT_IN, Workload
+
+logger = logging.getLogger(__name__)
+
+_RELIST_SECONDS, _RETRY_SECONDS = 300, 5
+_REPAIRS_OF_A_DEAD_WATCH = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Hpa:
+    name: str
+    target: TargetKey
+
+    @classmethod
+    def of(cls, body: Json) -> Self:
+        meta = body["metadata"]
+        return cls(meta["name"], target_key(meta["namespace"], body["spec"]["scaleTargetRef"]))
+
+
+class Cluster:
+    def __init__(self, namespaces: Sequence[str]) -> None:
+        self.namespaces = namespaces
+        """Empty means all."""
+        # Those of other shards too, since they can claim the same workload.
+        self.policies = Cache(API_VERSION, PLURAL, Policy.of, lambda policy: policy.target)
+        self.hpas = Cache(
+            "autoscaling/v2", "horizontalpodautoscalers", Hpa.of, lambda hpa: hpa.target
+        )
+        self.workloads = {
+            kind: Cache(kind[0], plural, Workload.of) for kind, plural in BUILT_IN.items()
+        }
+        self.caches: list[Cache[Any]] = [self.policies, self.hpas, *self.workloads.values()]
+        self.listed = asyncio.Event()
+
+    async def keep_listing(self, api: Api) -> None:
+        while True:
+            try:
+                for cache in self.caches:
+                    await cache.relist(api, self.namespaces)
+            except KubeError as error:
+                logger.warning("cannot list %s: %s", cache.plural, error)
+                await asyncio.sleep(_RETRY_SECONDS)
+            else:
+                self.listed.set()
+                await asyncio.sleep(_RELIST_SECONDS)
+
+    def dead_watches(self) -> list[str]:
+        return [cache.plural for cache in self.caches if cache.repairs >= _REPAIRS_OF_A_DEAD_WATCH]
+
+    def rival(self, policy: Policy) -> str | None:
+        """Name what else scales this policy's workload, and has the better claim to it."""
+        for hpa in self.hpas.having(policy.target):
+            return f"HorizontalPodAutoscaler {hpa.name}"
+        for other in self.policies.having(policy.target):
+            if other.enforces and (other.created, other.name) < (policy.created, policy.name):
+                return f"{KIND} {other.name}"
+        return None

@@ -1,0 +1,25 @@
+"""Compile the solver's kernels before the first pass, so that no real decision stalls the loop."""
+
+import subprocess
+import sys
+
+from viru.decide.controller import Controller
+from viru.decide.settings import Settings
+
+
+def warm_up() -> None:
+    # The compiler never gives its 80 MiB back, so a child fills numba's cache for this process.
+    subprocess.run([sys.executable, "-P", "-m", __name__], check=False, capture_output=True)
+    _decide_a_little()
+
+
+def _decide_a_little() -> None:
+    # Each planner; and a table of one row, which numba takes for another type.
+    for startup, most in ((0, 4), (1, 4), (1, 1)):
+        controller = Controller(Settings(1, most, 24, None, 1.0, None, 0.1, startup))
+        for step in range(6):
+            controller.rehearse(step, 1.0 + step % 3)
+
+
+if __name__ == "__main__":
+    _decide_a_little()
