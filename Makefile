@@ -4,7 +4,7 @@ READY := .venv/ready
 TRACES := "$${VIRU_TRACES:-traces}"
 TESTBED := PYTHONPATH=hack $(BIN)/python -m testbed
 
-.PHONY: help demo test bench lint generate cluster e2e-kind image-check pin clean
+.PHONY: help demo test faults bench bench-fleet lint generate cluster e2e-kind image-check pin clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -14,6 +14,12 @@ demo: $(READY) ## Scale a Deployment on a throwaway local cluster; TRACE=file.cs
 
 test: $(READY) ## Run every test, on a real control plane where it matters
 	$(BIN)/pytest
+
+faults: $(READY) ## Kill, freeze and restart things under the operator, 24 times; SEED=N
+	@$(TESTBED) faults $$SEED
+
+bench-fleet: $(READY) ## Run 1,000 policies, then 1,000 real HPAs; about 20 minutes
+	@PYTHONPATH=hack:benchmarks $(BIN)/python -m fleet
 
 bench: $(READY) ## Measure the speed of reading, replaying and solving
 	$(BIN)/python benchmarks/reading.py

@@ -12,6 +12,21 @@ def pytest_addoption(parser):
     parser.addoption("--backend", choices=("local", "kind"), default="local")
 
 
+def pytest_collection_modifyitems(items):
+    """Let the quick tests fill the minutes in which a trace plays on the cluster.
+
+    -2: the other cluster tests. -1: the trace starts. 0: tests with no cluster. 1: it has ended.
+    2: tests that stop the operator. 3: those that remove it, and restart the servers.
+    """
+
+    def turn(item):
+        if marker := item.get_closest_marker("turn"):
+            return marker.args[0]
+        return -2 if "cluster" in item.fixturenames else 0
+
+    items.sort(key=turn)
+
+
 @pytest.fixture(scope="session")
 def traces():
     return Path(os.environ.get("VIRU_TRACES", REPOSITORY.parent / "shared/traces"))

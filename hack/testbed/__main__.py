@@ -1,13 +1,15 @@
-"""The commands behind `make demo`, `make cluster`, `make image-check` and `make lint`."""
+"""The commands behind the make targets: demo, cluster, faults, image-check and lint."""
 
 import argparse
 import contextlib
+import json
 import signal
 import subprocess
 import sys
 import threading
+from dataclasses import asdict
 
-from testbed import Unavailable, tools
+from testbed import Unavailable, faults, tools
 from testbed.cluster import SCRIPTS
 from testbed.local import LocalCluster
 from testbed.processes import Process, answers, free_ports
@@ -55,8 +57,16 @@ def probe(runner: list[str]) -> int:
             [*runner, "sh", "-c", script, config, *flags], cluster.folder / "image.log"
         )
         cluster.cleanup.callback(operator.stop, grace=10)
-        operator.wait_until(lambda: answers(f"http://127.0.0.1:{port}/healthz"))
+        operator.wait_until(lambda: answers(f"http://127.0.0.1:{port}/readyz"))
     return 0
+
+
+def fault_run(arguments: list[str]) -> int:
+    seed = int(arguments[0]) if arguments else 0
+    with LocalCluster() as cluster:
+        findings = faults.run(cluster, faults.schedule(seed))
+    print(json.dumps({"seed": seed, **asdict(findings)}))
+    return 0 if findings.is_clean else 1
 
 
 def tool(arguments: list[str]) -> int:
@@ -64,7 +74,7 @@ def tool(arguments: list[str]) -> int:
 
 
 def main() -> int:
-    commands = {"demo": demo, "up": up, "probe": probe, "tool": tool}
+    commands = {"demo": demo, "up": up, "faults": fault_run, "probe": probe, "tool": tool}
     parser = argparse.ArgumentParser(prog="testbed", description=__doc__)
     parser.add_argument("command", choices=commands)
     parser.add_argument("arguments", nargs=argparse.REMAINDER)

@@ -72,7 +72,7 @@ class Cluster(ABC):
             *("helm", "upgrade", "--install", "viru", CHART, "--wait", "--timeout=4m"),
             *(f"--namespace={OPERATOR_NAMESPACE}", "--create-namespace"),
             f"--set=image.repository={IMAGE_NAME},image.tag={IMAGE_TAG}",
-            f"--set=prometheus.url={self.prometheus_url}",
+            f"--set=prometheus.url={self.prometheus_url},replicas=1",
             *options,
         )
 

@@ -9,9 +9,11 @@ from testbed import tools
 from testbed.cluster import PROMETHEUS_MANIFEST, Cluster
 from testbed.node import Node
 from testbed.processes import Process, answers, free_ports
-from viru_operator.kube import Kube, KubeError
+from viru_operator.kube import Kube, KubeError, collection_path
 
 _HOST = "127.0.0.1"
+# The API server logs every write in this namespace.
+AUDITED_NAMESPACE = "audited"
 
 
 class LocalCluster(Cluster):
@@ -20,6 +22,8 @@ class LocalCluster(Cluster):
     node: Node
 
     def start(self) -> None:
+        self.servers: dict[str, Process] = {}
+        self.audit_log = self.folder / "audit.log"
         etcd, peers, api, prometheus = free_ports(4)
         self._server = f"https://{_HOST}:{api}"
         self._certificates = self.folder / "certificates"
@@ -27,11 +31,20 @@ class LocalCluster(Cluster):
         self._start_api_server(etcd, api)
         self._start_controllers()
         self._start_prometheus(prometheus)
-        self.node = Node(self.kube, self.folder, self._write_kubeconfig)
+        self.node = Node(self.kube, self.folder, self.kubeconfig_of)
         self.cleanup.callback(self.node.stop)
+
+    def kubeconfig_of(self, namespace: str, account: str) -> Path:
+        """Return a kubeconfig that acts as a ServiceAccount."""
+        accounts = collection_path("v1", "serviceaccounts", namespace)
+        request = {"spec": {"expirationSeconds": 7 * 86_400}}
+        token = self.kube.create(f"{accounts}/{account}/token", request)["status"]["token"]
+        self._write_kubeconfig(path := self.folder / f"{secrets.token_hex(8)}.kubeconfig", token)
+        return path
 
     def _spawn(self, name: str, *flags: str) -> Process:
         process = Process([tools.server(name), *flags], self.folder / f"{name}.log")
+        self.servers[name] = process
         self.cleanup.callback(process.stop)
         return process
 
@@ -77,6 +90,8 @@ class LocalCluster(Cluster):
             f"--cert-dir={self._certificates}",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
+            f"--audit-policy-file={self._write_audit_policy()}",
+            f"--audit-log-path={self.audit_log}",
             f"--service-account-issuer={self._server}",
             f"--service-account-key-file={key}",
             f"--service-account-signing-key-file={key}",
@@ -85,6 +100,17 @@ class LocalCluster(Cluster):
             "--disable-admission-plugins=TaintNodesByCondition",
             "--watch-cache=false",  # cached watches fail on etcd 3.4
         ).wait_until(self._api_server_is_ready)
+
+    def _write_audit_policy(self) -> Path:
+        writes = {"namespaces": [AUDITED_NAMESPACE], "verbs": ["create", "update", "patch"]}
+        policy = {
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["RequestReceived"],
+            "rules": [{"level": "Request", **writes}],
+        }
+        (path := self.folder / "audit-policy.yaml").write_text(yaml.safe_dump(policy))
+        return path
 
     def _api_server_is_ready(self) -> bool:
         if not (self._certificates / "apiserver.key").exists():

@@ -26,10 +26,8 @@ _POLL_SECONDS = 0.2
 
 
 class Node:
-    def __init__(
-        self, kube: Kube, folder: Path, write_kubeconfig: Callable[[Path, str], None]
-    ) -> None:
-        self._kube, self._folder, self._write_kubeconfig = kube, folder, write_kubeconfig
+    def __init__(self, kube: Kube, folder: Path, kubeconfig_of: Callable[[str, str], Path]) -> None:
+        self._kube, self._folder, self._kubeconfig_of = kube, folder, kubeconfig_of
         # A random block of 127/8 keeps two clusters on one machine apart.
         block = f"127.{1 + secrets.randbelow(250)}.{secrets.randbelow(250)}"
         self._addresses = (f"{block}.{host}" for host in itertools.cycle(range(1, 255)))
@@ -57,7 +55,8 @@ class Node:
             try:
                 self._sync()
             except KubeError as error:
-                if error.status not in (404, 409):  # a pod that changed is seen at the next poll
+                # A pod that changed is seen at the next poll, as is an API server that restarts.
+                if error.status not in (None, 404, 409):
                     traceback.print_exc()
                     time.sleep(1)
 
@@ -108,11 +107,7 @@ class Node:
                 fields[source["fieldRef"]["fieldPath"]] if source else variable["value"]
             )
         if spec.get("automountServiceAccountToken", True):
-            accounts = collection_path("v1", "serviceaccounts", meta["namespace"])
-            request = {"spec": {"expirationSeconds": 7 * 86_400}}
-            issued = self._kube.create(f"{accounts}/{spec['serviceAccountName']}/token", request)
-            kubeconfig = self._folder / f"pod-{meta['uid']}.kubeconfig"
-            self._write_kubeconfig(kubeconfig, issued["status"]["token"])
+            kubeconfig = self._kubeconfig_of(meta["namespace"], spec["serviceAccountName"])
             env["KUBECONFIG"] = str(kubeconfig)
         command = [
             re.sub(r"\$\((\w+)\)", lambda name: env[name[1]], word)

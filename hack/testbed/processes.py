@@ -1,11 +1,13 @@
 """Start servers on loopback, wait for them, and stop them."""
 
 import contextlib
+import os
+import signal
 import socket
 import subprocess
 import time
 import urllib.request
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,15 +19,19 @@ class Process:
     def __init__(
         self, command: Sequence[object], log: Path, env: Mapping[str, str] | None = None
     ) -> None:
-        self.log = log
-        with log.open("ab") as output:
+        self._command, self.log, self._env = command, log, env
+        self.start()
+
+    def start(self) -> None:
+        """Start it, or start it again once it has stopped."""
+        with self.log.open("ab") as output:
             # In a session of its own, it outlives a Ctrl-C for as long as the clean-up needs it.
             self._child = subprocess.Popen(
-                [str(word) for word in command],
+                [str(word) for word in self._command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=env,
+                env=self._env,
                 start_new_session=True,
             )
 
@@ -33,18 +39,38 @@ class Process:
     def running(self) -> bool:
         return self._child.poll() is None
 
+    @property
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self._child.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    @property
+    def peak_rss_mib(self) -> float:
+        status = Path(f"/proc/{self._child.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
+
     def wait_until(self, ready: Callable[[], object]) -> None:
         with contextlib.suppress(TimeoutError):
             wait_for(lambda: not self.running or ready(), timeout=90)
         if not (self.running and ready()):
             raise RuntimeError(f"{self.log.stem} did not start:\n{self.log.read_text()[-2000:]}")
 
-    def stop(self, grace: float = 0) -> None:
-        self._child.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._child.wait(grace)
+    def stop(self, grace: float = 0) -> int:
+        """With no grace it gets no warning either. Returns the exit status."""
+        if grace:
+            self._child.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._child.wait(grace)
         self._child.kill()
-        self._child.wait()
+        return self._child.wait()
 
 
 def wait_for(check: Callable[[], _Found | None], timeout: float = 30) -> _Found:
@@ -63,6 +89,11 @@ def free_ports(count: int) -> list[int]:
         for listener in listeners:
             listener.bind(("127.0.0.1", 0))
         return [listener.getsockname()[1] for listener in listeners]
+
+
+def fetch(url: str) -> str:
+    with _DIRECT.open(url, timeout=30) as reply:
+        return str(reply.read().decode())
 
 
 def answers(url: str) -> bool:

@@ -1,14 +1,16 @@
+import contextlib
 import json
 import secrets
 
 import pytest
 
+from rig import Rig
 from support import spec_with, unavailable
 from testbed import Unavailable
 from testbed.kind import KindCluster
 from testbed.local import LocalCluster
 from testbed.processes import wait_for
-from viru_operator.kube import collection_path, policies_path
+from viru_operator.kube import KubeError, collection_path, policies_path
 from viru_operator.plugin.manifests import deployment
 
 
@@ -41,16 +43,14 @@ class Space:
         )
         self.workload_path = f"{collection}/web"
 
-    def add_policy(self, query, **fields):
+    def add_policy(self, query, name="web", labels=None, **fields):
         """By default changes are free and instant, so that the size is just what demand needs."""
         defaults = {"interval": "1s", "history": "0s", "changes": {"cost": "0s"}}
         defaults["replicas__startup"] = "0s"
         spec = spec_with(**defaults | fields, replicas__demand__0__query=query)
-        self.kube.create(policies_path(self.name), self.manifest(spec))
-
-    def manifest(self, spec):
         head = {"apiVersion": "viru.dev/v1alpha1", "kind": "AllocationPolicy"}
-        return head | {"metadata": {"name": "web"}, "spec": spec}
+        metadata = {"name": name, "labels": labels or {}}
+        self.kube.create(policies_path(self.name), head | {"metadata": metadata, "spec": spec})
 
     def edit(self, **spec):
         self.kube.patch(self.policy_path, {"spec": spec})
@@ -95,4 +95,11 @@ class Space:
 def space(cluster):
     yield (made := Space(cluster))
     cluster.kube.delete(policies_path(made.name))
-    cluster.kube.delete(f"/api/v1/namespaces/{made.name}")
+    with contextlib.suppress(KubeError):  # a test may have deleted it
+        cluster.kube.delete(f"/api/v1/namespaces/{made.name}")
+
+
+@pytest.fixture
+def rig(space):
+    with contextlib.closing(Rig(space)) as made:
+        yield made

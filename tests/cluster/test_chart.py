@@ -1,8 +1,11 @@
 import json
+from collections import Counter
 
 import pytest
+import yaml
 
 from testbed.cluster import CHART, OPERATOR_NAMESPACE
+from viru_operator.flags import operator_parser
 
 ACCOUNT = f"system:serviceaccount:{OPERATOR_NAMESPACE}:viru"
 
@@ -31,6 +34,9 @@ spec:
         ("patch", "apps", "deployments", False),
         ("patch", "viru.dev", "allocationpolicies", False),
         ("get", "", "secrets", False),
+        ("list", "", "secrets", False),
+        ("create", "", "configmaps", False),
+        ("update", "coordination.k8s.io", "leases", False),
         ("delete", "", "pods", False),
     ],
 )
@@ -62,7 +68,17 @@ def test_the_pod_meets_the_restricted_security_level(cluster):
 
 def test_every_optional_value_renders_a_pod_that_is_accepted(cluster, tmp_path):
     values = {
-        "prometheus": {"url": "http://thanos:9090/prefix"},
+        "prometheus": {
+            "url": "http://thanos:9090/prefix",
+            "headers": {"X-Scope-OrgID": 'a: "b" # $(c)'},
+            "username": "me",
+            "secretName": "login",
+            "secretKeys": ["password", "ca.crt", "tls.crt", "tls.key"],
+            "allowedNamespaces": ["shop"],
+        },
+        "shards": ["b"],
+        "podDisruptionBudget": True,
+        "monitoring": {"dashboard": True},
         "crds": {"install": False},
         "imagePullSecrets": [{"name": "pull"}],
         "podAnnotations": {"a": "b"},
@@ -74,7 +90,19 @@ def test_every_optional_value_renders_a_pod_that_is_accepted(cluster, tmp_path):
     (path := tmp_path / "values.yaml").write_text(json.dumps(values))
     rendered = cluster.run("helm", "template", "other", CHART, f"--values={path}")
     apply = ("kubectl", "apply", "--dry-run=server", "--filename=-", "--output=json")
-    pod = json.loads(cluster.run(*apply, stdin=rendered))["items"][-1]["spec"]["template"]["spec"]
+    items = json.loads(cluster.run(*apply, stdin=rendered))["items"]
+    kinds = Counter(item["kind"] for item in items)
+    assert (kinds["Deployment"], kinds["PodDisruptionBudget"], kinds["ConfigMap"]) == (2, 2, 1)
+    assert "*" not in json.dumps([item["rules"] for item in items if "rules" in item])
+    pod = [item for item in items if item["kind"] == "Deployment"][-1]["spec"]["template"]["spec"]
+    words = [word.replace("$(POD_IP)", "::1") for word in pod["containers"][0]["args"]]
+    flags = operator_parser().parse_args(words)
+    assert (flags.shard, flags.lease) == ("b", ("default", "other-viru-b"))
+    assert flags.prometheus_header == [("X-Scope-OrgID", 'a: "b" # $$(c)')]
+    assert (
+        str(flags.prometheus_ca_file.parent) == pod["containers"][0]["volumeMounts"][1]["mountPath"]
+    )
+    assert flags.prometheus_allow_namespace == ["shop"]
     for field in (
         "imagePullSecrets",
         "nodeSelector",
@@ -85,11 +113,29 @@ def test_every_optional_value_renders_a_pod_that_is_accepted(cluster, tmp_path):
         assert pod[field] == values[field]
 
 
+def test_the_service_monitor_finds_the_pods_and_the_rules_arrive_unchanged(cluster):
+    values = "prometheus.url=http://p,monitoring.serviceMonitor=true,monitoring.alerts=true"
+    rendered = cluster.run("helm", "template", CHART, f"--set={values},monitoring.labels.a=b")
+    found = {item["kind"]: item for item in yaml.safe_load_all(rendered)}
+    monitor, service = found["ServiceMonitor"], found["Service"]
+    pod = found["Deployment"]["spec"]["template"]
+    assert (
+        monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    )
+    assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    assert monitor["metadata"]["labels"]["a"] == "b"
+    alerts = yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    assert found["PrometheusRule"]["spec"] == alerts
+
+
 @pytest.mark.parametrize(
     ("value", "cause"),
     [
         ("logLevel=info", "set prometheus.url"),
         ("prometheus.url=prometheus:9090", "prometheus/url"),
+        ("prometheus.url=http://p,prometheus.secretName=login", "secretKeys"),
+        ("prometheus.url=http://p,watchNamespaces={*}", "watchNamespaces"),
         ("prometheus.url=http://p,loglevel=debug", "loglevel"),
         ("prometheus.url=http://p,rbac.extraTargets[0].apiGroup=*", "apiGroup"),
     ],

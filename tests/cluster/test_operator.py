@@ -6,8 +6,6 @@ from testbed.node import STARTUP_ANNOTATION
 from testbed.processes import wait_for
 from viru.spec.units import seconds
 from viru_operator.plugin.manifests import deployment
-from viru_operator.policy import Policy, PolicyGone
-from viru_operator.workload import Workload
 
 TWO_SERIES = 'vector(1) or label_replace(vector(2), "a", "b", "", "")'
 
@@ -144,9 +142,9 @@ def test_scale_ups_are_never_delayed_for_the_target_but_are_counted(space):
     once_a_day = {"target": {"count": 1, "per": "24h"}}
     space.add_policy("vector(2)", changes=once_a_day, replicas__max=2)
     space.wait_for_condition("TargetsMet", "True", "WithinTargets")
-    space.kubectl("scale", "deployment/web", "--replicas=1")
+    space.edit(replicas={"max": 3, "demand": [{"query": "vector(3)", "capacityPerReplica": 1}]})
     status = space.wait_for_condition("TargetsMet", "False", "TooManyChanges")
-    assert (space.replicas(), status["changes"]["targetPerDay"]) == (2, 1)
+    assert (space.replicas(), status["changes"]["targetPerDay"]) == (3, 1)
 
 
 def test_a_missing_target_is_reported_until_it_appears(space):
@@ -181,25 +179,3 @@ def test_history_is_learned_before_the_first_decision(space):
     assert (status["demand"], space.replicas(), seconds(status["changes"]["cost"])) == (2, 9, 60)
     space.edit(history="0s", changes={"cost": "1m"})
     wait_for(lambda: space.replicas() < 9)
-
-
-def test_a_write_gives_way_to_another_writer_but_not_to_an_unrelated_edit(space):
-    space.add_workload(2)
-    space.add_policy("vector(2)", suspend=True)
-    target = Policy.of(space.policy()).spec().target_ref
-    stale = Workload.read(space.kube, space.name, target)
-    space.kubectl("label", "deployment/web", "team=a")
-    assert (stale.scale(space.kube, 3), space.replicas()) == (True, 3)
-    assert (stale.scale(space.kube, 8), space.replicas()) == (False, 3)
-
-
-def test_a_stale_view_of_a_policy_is_noticed_before_a_write(space):
-    space.add_policy("vector(2)", suspend=True)
-    stale = Policy.of(space.policy())
-    assert stale.is_current(space.kube)
-    space.edit(interval="5s")
-    assert not stale.is_current(space.kube)
-    space.kube.delete(space.policy_path)
-    space.add_policy("vector(2)", suspend=True)
-    with pytest.raises(PolicyGone):
-        stale.write_status(space.kube, stale.status())

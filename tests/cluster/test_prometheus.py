@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from viru.demand.access import Access
 from viru.demand.prometheus import Prometheus
 from viru.spec.policy import DemandQuery
 from viru_operator.demand import read_history
+from viru_operator.source import Source, new_session
 
 START, NAN = 1_700_000_000, np.nan
 STEP = f"vector(time() - {START})"
@@ -34,6 +37,12 @@ def test_history_of_several_queries_is_partial_where_one_is_missing(cluster):
         DemandQuery(query="vector(4)", capacity_per_replica=2),
         DemandQuery(query=f"{STEP} != 1", capacity_per_replica=1),
     ]
-    past = read_history(Prometheus(Access(cluster.prometheus_url)), queries, START, 1, 4)
+
+    async def read():
+        async with new_session() as session:
+            source = Source(session, cluster.prometheus_url)
+            return await read_history(source, queries, START, 1, 4, timeout=60)
+
+    past = asyncio.run(read())
     assert past.values.tolist() == [2, 2, 2, 3]
     assert past.partial.tolist() == [False, True, False, False]

@@ -7,6 +7,7 @@ from support import write_trace
 from testbed.cluster import OPERATOR_NAMESPACE
 from testbed.processes import wait_for
 
+pytestmark = pytest.mark.turn(2)
 OPERATOR = ("kubectl", f"--namespace={OPERATOR_NAMESPACE}")
 
 

@@ -1,55 +1,52 @@
 """Replies that a real Prometheus cannot be made to give. The rest are in tests/cluster."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import asyncio
 
 import pytest
 
+from servers import Replier, success, until
 from testbed.processes import free_ports
-from viru.demand import prometheus
+from viru.demand import replies
 from viru.demand.access import Access
 from viru.demand.prometheus import DemandError, Prometheus
 from viru.spec.policy import DemandQuery
 from viru_operator.demand import read_demand
+from viru_operator.source import MAX_REPLY_BYTES, new_session
+from viru_operator.sources import Grants, Sources
+
+QUERIES = [DemandQuery(query="up", capacity_per_replica=2, on_empty="Zero")]
 
 
-def success(result, **more):
-    data = {"resultType": "vector", "result": result}
-    return json.dumps({"status": "success", "data": data, **more})
+async def reading(session, url):
+    source = await Sources(None, session, Grants(Access(url))).of("any", None)
+    return await read_demand(source, QUERIES, 0)
 
 
-@pytest.fixture
-def replying():
-    finished, servers = threading.Event(), []
+def as_the_operator(url):
+    async def ask():
+        async with new_session() as session:
+            return await reading(session, url)
 
-    def serve(status, body):
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                if status is None:
-                    finished.wait(10)
-                    return
-                self.send_response(status)
-                self.send_header("Location", "/elsewhere")
-                self.end_headers()
-                self.wfile.write(body.encode())
-
-        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        return Prometheus(Access(f"http://127.0.0.1:{server.server_port}"))
-
-    yield serve
-    finished.set()
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    found = asyncio.run(ask())
+    if found.replicas is None:
+        raise found.problem
+    return found
 
 
+def as_a_command(url):
+    return Prometheus(Access(url)).sample("up", 0, if_empty=0)
+
+
+both_clients = pytest.mark.parametrize("ask", [as_the_operator, as_a_command])
+
+
+@both_clients
 @pytest.mark.parametrize(
     ("status", "body", "reason"),
     [
         (200, "<html>secret</html>", "InvalidReply"),
         (200, '["secret"]', "InvalidReply"),
+        pytest.param(200, "[" * 100_000, "InvalidReply", id="nested"),
         (200, '{"status": "success"}', "InvalidReply"),
         (200, success(None), "InvalidReply"),
         (200, success([{"value": [0, "secret"]}]), "InvalidReply"),
@@ -60,23 +57,43 @@ def replying():
     ],
 )
 def test_a_bad_reply_is_unknown_demand_even_when_empty_means_zero(
-    replying, monkeypatch, status, body, reason
+    ask, monkeypatch, status, body, reason
 ):
-    monkeypatch.setattr(prometheus, "_INSTANT_TIMEOUT", 0.2 if status is None else 10)
-    with pytest.raises(DemandError) as failure:
-        replying(status, body).sample("up", 0, if_empty=0)
+    monkeypatch.setattr(replies, "INSTANT_TIMEOUT", 0.2 if status is None else 10)
+    with Replier(status, body) as server, pytest.raises(DemandError) as failure:
+        ask(server.url)
     assert failure.value.reason == reason
     assert "secret" not in str(failure.value)
 
 
-def test_a_closed_port_is_reported_without_the_password_in_its_address():
+@both_clients
+def test_a_password_in_the_address_is_sent_but_never_shown(ask):
+    with Replier() as server:
+        ask(server.url.replace("//", "//me:secret@"))
+    assert server.heard[0]["Authorization"] == "Basic bWU6c2VjcmV0"
     with pytest.raises(DemandError) as failure:
-        Prometheus(Access(f"http://me:secret@127.0.0.1:{free_ports(1)[0]}")).sample("up", 0)
+        ask(f"http://me:secret@127.0.0.1:{free_ports(1)[0]}")
     assert failure.value.reason == "PrometheusUnreachable"
     assert "secret" not in str(failure.value)
 
 
-def test_warnings_make_the_demand_a_lower_bound(replying):
-    server = replying(200, success([{"value": [0, "8"]}], warnings=["a store is down"]))
-    reading = read_demand(server, [DemandQuery(query="up", capacity_per_replica=2)], 0)
-    assert (reading.replicas, reading.partial, reading.problem.reason) == (4, True, "PartialData")
+def test_a_reply_is_read_only_up_to_the_limit():
+    with Replier(200, " " * 8 * MAX_REPLY_BYTES) as server, pytest.raises(DemandError) as failure:
+        as_the_operator(server.url)
+    assert failure.value.reason == "ReplyTooLarge"
+
+
+def test_many_hanging_queries_hold_up_no_other_even_on_the_same_server(monkeypatch):
+    async def scenario(server):
+        async with new_session() as session:
+            hanging = [asyncio.create_task(reading(session, server.url)) for _ in range(150)]
+            await until(lambda: len(server.heard) == len(hanging))
+            server.status = 200
+            assert (await reading(session, server.url)).replicas == 1.5
+            assert sum(not task.done() for task in hanging) > 100
+            for task in hanging:
+                task.cancel()
+
+    monkeypatch.setattr(replies, "INSTANT_TIMEOUT", 120)
+    with Replier(None) as server:
+        asyncio.run(scenario(server))

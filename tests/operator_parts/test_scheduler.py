@@ -1,67 +1,109 @@
 import asyncio
-import threading
-import time
+from collections import Counter
 
-from support import spec_with
-from viru_operator.kube import format_time
+from aiohttp.test_utils import TestClient, TestServer
+
+from servers import until
+from support import policy_body
+from viru.spec.policy import SHARD_LABEL
+from viru_operator import endpoints, scheduler
+from viru_operator.cluster import Cluster
 from viru_operator.policy import Policy, PolicyGone
 from viru_operator.scheduler import Scheduler, catch_up
 
 
-def policy(name, generation=1):
-    created = format_time(time.time())
-    metadata = {"namespace": "n", "name": name, "uid": name, "creationTimestamp": created}
-    return Policy.of(
-        {"metadata": metadata | {"generation": generation}, "spec": spec_with(interval="1h")}
-    )
-
-
 class Passes:
-    """Stands in for a reconciler, and records the passes that it is given."""
+    """Stands in for every reconciler, and records what it is asked to do."""
 
-    def __init__(self):
-        self.seen, self.closed, self.release = [], 0, threading.Event()
+    def __init__(self, shard=""):
+        self.seen, self.saved, self.closed = [], 0, 0
+        self.cluster = Cluster([])
+        self.scheduler = Scheduler(self.cluster.policies, shard, lambda _: self)
 
-    def run(self, policy, _):
-        if policy.name == "stuck":
-            self.release.wait(30)
+    def hear(self, name, **metadata):
+        body = policy_body(name, interval="100000d")
+        body["metadata"] |= metadata
+        self.cluster.policies.hear(body, deleted=False)
+
+    async def run(self, policy, _):
         self.seen.append((policy.name, policy.generation))
+        if policy.name == "stuck":
+            await asyncio.Event().wait()
         if policy.name == "deleted":
             raise PolicyGone
+        if policy.name == "broken":
+            raise RuntimeError
+
+    async def save(self):
+        self.saved += 1
 
     def close(self):
         self.closed += 1
 
 
-async def until(check):
-    async with asyncio.timeout(20):
-        while not check():
-            await asyncio.sleep(0.01)
+def test_an_edit_runs_at_once_and_a_stuck_or_broken_policy_holds_up_no_other(monkeypatch):
+    async def scenario():
+        passes = Passes()
+        for name in ("stuck", "broken", "web"):
+            passes.hear(name)
+        await asyncio.sleep(0)
+        assert not passes.seen
+        passes.scheduler.start()
+        await until(lambda: len(passes.seen) == 3)
+        for name in ("stuck", "broken", "web"):
+            passes.hear(name, generation=2)
+        await until(lambda: len(passes.seen) == 5)
+        await passes.scheduler.finish()
+        assert (passes.seen[3:], passes.saved, passes.closed) == ([("broken", 2), ("web", 2)], 3, 3)
+
+    monkeypatch.setattr(scheduler, "_FINISH_SECONDS", 0.01)
+    asyncio.run(scenario())
 
 
-def test_an_edit_runs_at_once_and_a_stuck_policy_holds_up_no_other():
-    async def scenario(passes):
-        scheduler = Scheduler(lambda _: passes)
-        scheduler.update(policy("stuck"))
-        scheduler.update(policy("web"))
-        await until(lambda: passes.seen)
-        scheduler.update(policy("web", generation=2))
-        await until(lambda: len(passes.seen) == 2)
-        passes.release.set()
-        await scheduler.stop()
-
-    asyncio.run(scenario(passes := Passes()))
-    assert (passes.seen, passes.closed) == ([("web", 1), ("web", 2), ("stuck", 1)], 2)
-
-
-def test_a_policy_whose_deletion_the_watch_missed_is_dropped():
-    async def scenario(passes):
-        Scheduler(lambda _: passes).update(policy("deleted"))
+def test_a_policy_is_followed_only_while_it_exists_and_is_in_this_shard():
+    async def scenario():
+        passes, mine = Passes("a"), {SHARD_LABEL: "a"}
+        passes.scheduler.start()
+        passes.hear("unlabelled")
+        passes.hear("moved", labels=mine)
+        passes.hear("deleted", labels=mine)
         await until(lambda: passes.closed)
+        passes.hear("moved", labels={SHARD_LABEL: "b"})
+        assert (passes.seen, passes.closed) == ([("moved", 1), ("deleted", 1)], 2)
+        assert [name for _, name in passes.cluster.policies.items] == ["unlabelled", "moved"]
 
-    asyncio.run(scenario(passes := Passes()))
-    assert passes.seen == [("deleted", 1)]
+    asyncio.run(scenario())
+
+
+def test_the_probes_reflect_the_listing_the_passes_and_the_watch(monkeypatch):
+    async def scenario():
+        passes = Passes()
+        app = endpoints.application(passes.cluster, passes.scheduler)
+        async with TestClient(TestServer(app, host="127.0.0.1")) as client:
+
+            async def probes():
+                return [(await client.get(path)).status for path in ("/healthz", "/readyz")]
+
+            assert await probes() == [200, 503]
+            passes.cluster.listed.set()
+            passes.scheduler.start()
+            passes.hear("stuck")
+            assert await probes() == [200, 200]
+            monkeypatch.setattr(scheduler, "_STUCK_SECONDS", 0)
+            assert await probes() == [503, 200]
+            await passes.scheduler.abandon()
+            assert await probes() == [200, 200]
+            passes.cluster.hpas.repairs = 3
+            assert await probes() == [503, 200]
+
+    asyncio.run(scenario())
 
 
 def test_a_slightly_late_pass_keeps_its_time_and_a_very_late_one_skips_ahead():
     assert (catch_up(100, 104.5), catch_up(100, 400.5)) == (100, 400)
+
+
+def test_a_fleet_is_spread_over_the_interval():
+    seconds = Counter(Policy.of(policy_body(f"web-{i}")).phase(15) for i in range(1000))
+    assert len(seconds) == 15
+    assert max(seconds.values()) < 100

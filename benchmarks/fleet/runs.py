@@ -1,0 +1,181 @@
+"""The three measurements. A pass is one decision for each workload, counted rather than assumed."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prometheus_client.samples import Sample
+
+from fleet.demand import INTERVAL
+from fleet.stage import MAX_REPLICAS, NAMESPACE, policy_spec, staged
+from testbed.external_metrics import hpa_controller, hpa_on_metric
+from testbed.operators import Operator
+from testbed.processes import fetch, wait_for
+from viru.decide.settings import Settings
+from viru.spec.policy import PolicySpec
+from viru_operator.kube import collection_path
+
+_HPA_UTILISATION = 0.7
+_SETTLING_PASSES, _SCRAPE_SECONDS = 2, 30
+_LAG = "viru_pass_lag_seconds"
+
+
+@dataclass(frozen=True)
+class Cost:
+    """For one pass."""
+
+    controller_cpu_s: float
+    api_server_cpu_s: float
+    changes: float
+    rss_mib: float
+
+    @property
+    def cpu_s(self) -> float:
+        return self.controller_cpu_s + self.api_server_cpu_s
+
+
+@dataclass(frozen=True)
+class Warm:
+    cost: Cost
+    lag_p99_s: float
+    writes: dict[str, float]
+    checkpoint_kib: float
+    takeover_s: float
+
+
+@dataclass(frozen=True)
+class Cold:
+    covered_s: float
+    histories_a_minute: float
+    lag_p99_s: float
+
+
+def warm_policies(count: int, passes: int) -> Warm:
+    with staged(count) as stage:
+        stored = 0
+        settings = Settings.of(PolicySpec.model_validate(policy_spec("any")))
+        for name, model in stage.demand.models(settings):
+            stage.add_workload(name, model.last_replicas)
+            stored += stage.add_checkpoint(stage.add_policy(name), model)
+        stage.wait_for_workloads()
+
+        operator = stage.start_operator()
+        operator.wait_until_ready()
+        ready_at = time.monotonic()
+        _wait_for_all(operator, count)
+        takeover = time.monotonic() - ready_at
+        time.sleep(_SETTLING_PASSES * INTERVAL)
+
+        before = operator.metrics()
+        spent = operator.cpu_seconds, stage.api_server.cpu_seconds, stage.changes
+        end = time.monotonic() + passes * INTERVAL
+        while (left := end - time.monotonic()) > 0:
+            time.sleep(min(left, _SCRAPE_SECONDS))
+            fetch(f"{operator.url}/metrics")
+        now = operator.cpu_seconds, stage.api_server.cpu_seconds, stage.changes
+        after = operator.metrics()
+
+        _require(_total(after, "viru_condition", type="Ready") == count, "a policy is not ready")
+        for reason in ("ReadingHistory", "LittleHistory"):
+            _require(not _total(after, "viru_condition", reason=reason), "a model is not warm")
+        done = _growth(before, after, f"{_LAG}_count") / count
+        own, api, changes = ((last - first) / done for first, last in zip(spent, now, strict=True))
+        writes = {
+            resource: round(
+                _growth(before, after, "viru_writes_total", resource=resource) / done, 1
+            )
+            for resource in ("scale", "event", "status", "checkpoint")
+        }
+        cost = Cost(own, api, changes, operator.peak_rss_mib)
+        return Warm(cost, _lag_p99(before, after), writes, stored / count / 1024, takeover)
+
+
+def cold_policies(count: int) -> Cold:
+    """Start with no checkpoint and one replica each, and time it from the process's launch."""
+    with staged(count) as stage:
+        for name in stage.names:
+            stage.add_workload(name, 1)
+            stage.add_policy(name)
+        stage.wait_for_workloads()
+
+        launched, operator, short = time.monotonic(), stage.start_operator(), set(stage.names)
+
+        def all_have_covered() -> bool:
+            for name in list(short):
+                # A decision rests on a sample up to one interval old.
+                lately = (stage.demand.at(name, time.time() - ago) for ago in (0, INTERVAL))
+                if stage.sizes[name] >= min(lately):
+                    short.remove(name)
+            return not short
+
+        wait_for(all_have_covered, timeout=20 * INTERVAL)
+        covered = time.monotonic() - launched
+        _wait_for_all(operator, count)
+        time.sleep(_SETTLING_PASSES * INTERVAL)
+        before = operator.metrics()
+        time.sleep(60)
+        after = operator.metrics()
+        return Cold(
+            covered, -_growth(before, after, "viru_history_backlog"), _lag_p99(before, after)
+        )
+
+
+def hpas(count: int, passes: int) -> Cost:
+    with staged(count) as stage:
+        path = collection_path("autoscaling/v2", "horizontalpodautoscalers", NAMESPACE)
+        target = f"{round(1000 * _HPA_UTILISATION)}m"
+        for name in stage.names:
+            stage.add_workload(name, stage.demand.at(name, time.time()) / _HPA_UTILISATION)
+            stage.cluster.kube.create(path, hpa_on_metric(name, target, maxReplicas=MAX_REPLICAS))
+        stage.wait_for_workloads()
+        asked: Counter[str] = Counter()
+
+        def metric(_: str, name: str) -> float:
+            asked[name] += 1
+            return stage.demand.at(name, time.time())
+
+        with hpa_controller(stage.cluster, metric) as controller:
+            wait_for(lambda: len(asked) == count, timeout=300)
+            time.sleep(_SETTLING_PASSES * INTERVAL)
+
+            def totals() -> tuple[float, ...]:
+                cpu = controller.cpu_seconds, stage.api_server.cpu_seconds
+                return *cpu, stage.changes, asked.total() / count
+
+            before = totals()
+            time.sleep(passes * INTERVAL)
+            own, api, changes, done = (b - a for a, b in zip(before, totals(), strict=True))
+            return Cost(own / done, api / done, changes / done, controller.peak_rss_mib)
+
+
+def _wait_for_all(operator: Operator, count: int) -> None:
+    def all_have_decided() -> bool:
+        time.sleep(2)
+        return fetch(f"{operator.url}/metrics").count("viru_recommended_replicas{") == count
+
+    wait_for(all_have_decided, timeout=300)
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise RuntimeError(f"the measurement is void: {otherwise}")
+
+
+def _total(samples: Sequence[Sample], name: str, **labels: str) -> float:
+    matching = (one for one in samples if one.name == name and labels.items() <= one.labels.items())
+    return sum(sample.value for sample in matching)
+
+
+def _growth(before: Sequence[Sample], after: Sequence[Sample], name: str, **labels: str) -> float:
+    return _total(after, name, **labels) - _total(before, name, **labels)
+
+
+def _lag_p99(before: Sequence[Sample], after: Sequence[Sample]) -> float:
+    """Return the upper edge of the histogram's bucket that holds it."""
+    wanted = math.ceil(0.99 * _growth(before, after, f"{_LAG}_count"))
+    edges = (sample.labels["le"] for sample in after if sample.name == f"{_LAG}_bucket")
+    return next(
+        float(le) for le in edges if _growth(before, after, f"{_LAG}_bucket", le=le) >= wanted
+    )

@@ -1,0 +1,136 @@
+"""A fresh local cluster for one measurement, with nothing running but what is measured.
+
+There are no pods. A thread reports each Deployment ready at whatever size it is given.
+"""
+
+import contextlib
+import json
+import math
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+
+from fleet.demand import INTERVAL, Demand
+from testbed import prometheus
+from testbed.cluster import OPERATOR_NAMESPACE
+from testbed.local import LocalCluster
+from testbed.operators import Operator
+from testbed.processes import wait_for
+from viru.decide.controller import Controller
+from viru.decide.ledger import WINDOW_DAYS, Hour
+from viru.spec.policy import API_VERSION, KIND
+from viru.spec.units import DAY
+from viru_operator.checkpoint import Books, Checkpoint, checkpoints_path, encode
+from viru_operator.kube import Json, KubeError, collection_path, policies_path
+from viru_operator.learner import basis_of
+from viru_operator.memory import subject_of
+from viru_operator.plugin.manifests import deployment
+from viru_operator.policy import Policy
+
+NAMESPACE, MAX_REPLICAS = "fleet", 200
+_DEPLOYMENTS = collection_path("apps/v1", "deployments", NAMESPACE)
+# Prometheus holds only the run's own samples. This gives a cold start 14 days to read before them.
+_PAST = "(10 + 5 * sin(vector(time() / 13751)) + sin(vector(time() % 9973) ^ 2))"
+
+
+def policy_spec(name: str) -> Json:
+    demand = {"query": f'sum(demand{{workload="{name}"}}) or {_PAST}', "capacityPerReplica": 1}
+    return {
+        "targetRef": {"kind": "Deployment", "name": name},
+        "replicas": {"max": MAX_REPLICAS, "startup": "30s", "demand": [demand]},
+        "interval": f"{INTERVAL}s",
+    }
+
+
+class Stage:
+    def __init__(self, cluster: LocalCluster, prometheus_url: str, count: int) -> None:
+        self.cluster, self._kube, self._prometheus_url = cluster, cluster.kube, prometheus_url
+        self.api_server = cluster.servers["kube-apiserver"]
+        self.demand = Demand(count, time.time())
+        self.sizes: dict[str, int] = {}
+        self.changes = 0
+        self._kube.create("/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+        series = {f'demand{{workload="{name}"}}': self.demand.series(name) for name in self.names}
+        prometheus.backfill(prometheus_url, series)
+
+    @property
+    def names(self) -> list[str]:
+        return self.demand.names
+
+    def add_workload(self, name: str, replicas: float) -> None:
+        body: Json = deployment("idle", math.ceil(replicas)) | {"metadata": {"name": name}}
+        body["spec"]["selector"]["matchLabels"]["app"] = name  # the template shares this dict
+        self._kube.create(_DEPLOYMENTS, body)
+
+    def add_policy(self, name: str) -> Policy:
+        head = {"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}}
+        body = head | {"spec": policy_spec(name)}
+        return Policy.of(self._kube.create(policies_path(NAMESPACE), body))
+
+    def add_checkpoint(self, policy: Policy, model: Controller) -> int:
+        """Return its size in bytes."""
+        now, hourly = model.last_step * INTERVAL, 3600 // INTERVAL
+        books = Books(
+            time=now,
+            subject=subject_of(policy.spec),
+            basis=basis_of(policy.spec),
+            interval=INTERVAL,
+            has_history=True,
+            change_times=[step * INTERVAL for step in model.changes_made()],
+            hours=[
+                Hour(now / DAY - ago / 24, 1 / 24, changes=1, measured=hourly)
+                for ago in range(24 * WINDOW_DAYS - 1, 0, -1)
+            ],
+        )
+        body = encode(Checkpoint(books, model), policy)
+        self._kube.create(checkpoints_path(NAMESPACE), body)
+        return len(body["spec"]["data"])
+
+    def start_operator(self) -> Operator:
+        """As in the image: with the chart's rights, and no compiled kernel at hand."""
+        return Operator(
+            self.cluster,
+            f"--prometheus-url={self._prometheus_url}",
+            kubeconfig=self.cluster.kubeconfig_of(OPERATOR_NAMESPACE, "viru"),
+            NUMBA_CACHE_DIR=str(self.cluster.folder / "numba"),
+        )
+
+    def wait_for_workloads(self) -> None:
+        wait_for(lambda: len(self.sizes) == len(self.names), timeout=300)
+
+    def report_ready(self, watch_events: Iterator[str]) -> None:
+        with contextlib.suppress(KubeError):  # the cluster is going away
+            for line in watch_events:
+                found = json.loads(line)["object"]
+                name, size = found["metadata"]["name"], found["spec"]["replicas"]
+                if self.sizes.get(name) != size:
+                    counts = dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas"), size)
+                    self._kube.patch(f"{_DEPLOYMENTS}/{name}/status", {"status": counts})
+                    self.changes += name in self.sizes
+                    self.sizes[name] = size
+
+
+@contextlib.contextmanager
+def staged(count: int) -> Iterator[Stage]:
+    with LocalCluster() as cluster:
+        kubectl = ("kubectl", f"--namespace={OPERATOR_NAMESPACE}")
+        cluster.run(*kubectl, "scale", "deployment/viru", "--replicas=0")
+        wait_for(lambda: not cluster.run(*kubectl, "get", "pods", "--output=name"))
+        cluster.node.stop()
+        for name in ("kube-controller-manager", "kube-scheduler", "prometheus"):
+            cluster.servers[name].stop()
+        (folder := cluster.folder / "demand").mkdir()
+        watch = ["kubectl", "get", "--raw", f"{_DEPLOYMENTS}?watch=1"]
+        with prometheus.running(folder) as port:
+            stage = Stage(cluster, f"http://127.0.0.1:{port}", count)
+            with subprocess.Popen(
+                watch, env=cluster.env, stdout=subprocess.PIPE, text=True
+            ) as feed:
+                threading.Thread(
+                    target=stage.report_ready, args=(feed.stdout,), daemon=True
+                ).start()
+                try:
+                    yield stage
+                finally:
+                    feed.kill()

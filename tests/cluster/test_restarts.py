@@ -1,0 +1,134 @@
+"""What a policy keeps when the operator dies, its target goes missing, or it is edited."""
+
+import pytest
+
+from rig import MINUTE, condition
+from testbed.processes import wait_for
+from viru_operator.checkpoint import checkpoints_path, decode
+
+WAVE = f"(6 + 3 * sin({MINUTE} / 20) + sin({MINUTE} ^ 2))"
+LEARNING = {"changes": {}, "replicas__startup": "60s", "history": "5h"}
+
+
+def checkpoint_path(space):
+    return f"{checkpoints_path(space.name)}/web"
+
+
+@pytest.mark.parametrize("saved_after", [None, 4, 11])
+def test_killed_with_11_of_12_changes_spent_it_has_one_left(space, rig, saved_after):
+    space.add_workload(14)
+    limit = {"cost": "0s", "limit": {"count": 12, "per": "24h"}}
+    rig.add_policy(f"13 - {MINUTE}", changes=limit)
+    for made in range(1, 12):
+        rig.step()
+        if made == saved_after:
+            rig.save()
+    rig.kill()
+    assert rig.step()["currentReplicas"] == 2
+    assert condition(rig.step(), "ScalingLimited") == ("True", "ChangeLimited")
+    rig.save()
+    books = decode(space.kube.get(checkpoint_path(space))).books
+    assert sum(hour.changes for hour in books.hours) == len(books.change_times) == 12
+
+
+def test_after_a_kill_the_model_and_prices_are_those_of_a_run_with_no_kill(space, rig):
+    def run(*, killed):
+        rig.minute = 0
+        rig.add_policy(WAVE, mode="Recommend", **LEARNING)
+        rig.step(5)
+        rig.save()
+        rig.step(30)
+        if killed:
+            rig.kill()
+        status = rig.step(30)
+        rig.save()
+        model = rig.saved_controller()
+        rig.kill()
+        space.kube.delete(checkpoint_path(space))
+        space.kube.delete(space.policy_path)
+        figures = model.experience.samples, model.planner.near.forecast, model.tuner.prices
+        return figures, model.changes_made(), status["recommendedReplicas"]
+
+    space.add_workload(8)
+    assert run(killed=True) == run(killed=False)
+
+
+def test_a_missing_target_costs_neither_the_model_nor_the_ledger(space, rig):
+    space.add_workload(1)
+    rig.add_policy(WAVE, **LEARNING)
+    size = rig.step()["currentReplicas"]
+    space.kube.delete(space.workload_path)
+    assert condition(rig.step(2), "Ready") == ("False", "TargetNotFound")
+    space.add_workload(size)
+    assert rig.step()["recentChanges"][0]["previous"] == 1
+    rig.save()
+    model = rig.saved_controller()
+    assert model.experience.samples == 300 + 4
+    assert model.changes_made()[0] == model.last_step - 3
+
+
+@pytest.mark.parametrize(
+    ("edit", "kept"),
+    [
+        ({"replicas": {"min": 3, "max": 30, "fallback": 4}, "shortfall": "5%"}, True),
+        ({"changes": {"limit": {"count": 6, "per": "1h"}}}, True),
+        ({"replicas": {"startup": "5m"}}, False),
+        ({"replicas": {"demand": [{"query": "vector(9)", "capacityPerReplica": 1}]}}, False),
+    ],
+)
+def test_an_edit_keeps_what_is_still_valid_even_while_the_operator_is_down(space, rig, edit, kept):
+    space.add_workload(1)
+    rig.add_policy(WAVE, **LEARNING | {"history": "0s"})
+    rig.step(10)
+    rig.save()
+    made = rig.saved_controller().changes_made()
+    rig.kill()
+    space.edit(**edit)
+    rig.step()
+    rig.save()
+    model = rig.saved_controller()
+    assert model.experience.samples == (11 if kept else 1)
+    assert model.changes_made()[: len(made)] == made != []
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"), [({"data": "bm9uc2Vuc2U="}, "damaged"), ({"format": 99}, "format 99")]
+)
+def test_an_unusable_checkpoint_is_reported_and_rebuilt(space, rig, damage, cause):
+    space.add_workload(1)
+    rig.add_policy(WAVE, **LEARNING)
+    rig.step()
+    rig.save()
+    rig.kill()
+    space.kube.patch(checkpoint_path(space), {"spec": damage})
+    with pytest.raises(ValueError, match=cause):
+        rig.saved_controller()
+    assert condition(rig.step(), "Ready") == ("True", "Enforcing")
+    assert cause in dict(space.events())["CheckpointUnusable"]
+    rig.save()
+    assert rig.saved_controller().experience.samples == 301
+
+
+def test_the_running_operator_saves_a_checkpoint_that_the_policy_owns(space):
+    space.add_workload(1)
+    space.add_policy("vector(2)")
+    (saved,) = wait_for(lambda: space.kube.get(checkpoints_path(space.name))["items"])
+    (owner,) = saved["metadata"]["ownerReferences"]
+    assert owner["uid"] == space.policy()["metadata"]["uid"]
+
+
+def test_a_quiet_policy_asks_the_api_server_for_nothing_but_a_slow_refresh(space, rig, monkeypatch):
+    space.add_workload(3)
+    space.kubectl("rollout", "status", "deployment/web")
+    rig.add_policy(f"2.5 + sin({MINUTE}) / 4")
+    rig.step()
+    api, calls = rig.services.api, []
+
+    def counting(method, path, *more, call=api.call, **options):
+        calls.append((method, path))
+        return call(method, path, *more, **options)
+
+    monkeypatch.setattr(api, "call", counting)
+    rig.watching = False
+    rig.step(60)
+    assert calls == [("PATCH", f"{space.policy_path}/status")] * 12

@@ -1,0 +1,88 @@
+"""The operator's parts on a real API server and Prometheus, with a clock that the test moves."""
+
+import asyncio
+import math
+
+from kubernetes.client.configuration import Configuration
+from kubernetes.config import load_kube_config
+
+from viru.demand.access import Access
+from viru.spec.policy import SHARD_LABEL
+from viru_operator.api import Api
+from viru_operator.checkpoint import read_controller
+from viru_operator.cluster import Cluster
+from viru_operator.history import HistoryReader
+from viru_operator.reconciler import Reconciler, Services
+from viru_operator.source import new_session
+from viru_operator.sources import Grants, Sources
+from viru_operator.store import Store
+
+START = 1_700_000_040
+# PromQL for the minutes since the rig's first pass.
+MINUTE = f"vector((time() - {START}) / 60)"
+
+
+def configuration_of(kubeconfig):
+    configuration = Configuration()
+    load_kube_config(str(kubeconfig), client_configuration=configuration, persist_config=False)
+    return configuration
+
+
+def condition(status, kind):
+    found = next(entry for entry in status["conditions"] if entry["type"] == kind)
+    return found["status"], found["reason"]
+
+
+class Rig:
+    def __init__(self, space):
+        self.space, self.minute = space, 0
+        self.grants = Grants(Access(space.cluster.prometheus_url))
+        self.kubeconfig = space.cluster.kubeconfig
+        self.watching = True
+        self._runner, self.services = asyncio.Runner(), None
+
+    def add_policy(self, query, **fields):
+        """No running operator has its shard."""
+        self.space.add_policy(query, labels={SHARD_LABEL: "rig"}, **{"interval": "60s"} | fields)
+
+    def step(self, count=1):
+        """Run a pass a minute, and return the stored status."""
+        self._runner.run(self._passes(count))
+        return self.space.policy().get("status")
+
+    def save(self):
+        self._runner.run(self._reconciler.save())
+
+    def saved_controller(self):
+        return read_controller(self.space.kube, self.space.name, "web")
+
+    def kill(self):
+        """Lose everything that is not in the cluster."""
+        if self.services:
+            self._reconciler.close()
+            self._runner.run(self.services.api.aclose())
+            self._runner.run(self._session.close())
+            self.services = None
+
+    def close(self):
+        self.kill()
+        self._runner.close()
+
+    async def _passes(self, count):
+        is_new = self.services is None
+        if is_new:
+            api, self._session = Api(configuration_of(self.kubeconfig), "rig"), new_session()
+            api.writable_until = math.inf
+            sources = Sources(api, self._session, self.grants)
+            cluster = Cluster([self.space.name])
+            self.services = Services(api, cluster, sources, HistoryReader(), Store(api))
+        cluster = self.services.cluster
+        if self.watching or is_new:
+            for cache in cluster.caches:
+                await cache.relist(self.services.api, cluster.namespaces)
+        policy = cluster.policies.items[self.space.name, "web"]
+        if is_new:
+            self._reconciler = Reconciler(self.services, policy)
+        for _ in range(count):
+            await self._reconciler.run(policy, START + 60 * self.minute)
+            self.minute += 1
