@@ -99,7 +99,9 @@ class Reconciler:
             raise Blocked("TargetConflict", message)
         self._progress.observe(workload, time)
 
+        seen = await self._observe(policy, time, reporter, scaler, reading, workload)
         learner = memory.learner
+        learner.controller.note_size(seen.current)
         settings = await self._settings(policy, time, memory, scaler.target, workload)
         learner.adapt(policy, settings)
         try:
@@ -108,7 +110,6 @@ class Reconciler:
             message = f"learning from live demand until history can be read: {error.message}"
             await reporter.warn(policy, time, "HistoryUnavailable", message)
 
-        seen = await self._observe(policy, time, reporter, scaler, reading, workload)
         decision = await learner.decide(seen)
         # Recommend mode follows its own advice, so that it shows what Enforce would do.
         ready = workload.ready if policy.enforces else learner.controller.ready(seen.current)

@@ -10,6 +10,7 @@ from viru_operator.kube import KubeError, collection_path, policies_path
 from viru_operator.plugin.manifests import deployment
 from viru_operator.policy import PolicyGone
 
+ONE_CHANGE = {"cost": "0s", "limit": {"count": 1, "per": "1h"}}
 NEVER_READY = {"metadata": {"annotations": {STARTUP_ANNOTATION: "1000000"}}}
 
 
@@ -47,7 +48,7 @@ def test_pods_that_never_turn_ready_cause_no_runaway_and_are_flagged(space, rig)
 @pytest.mark.parametrize("query", ["vector(12)", f"vector(12) and {MINUTE} < 1"])
 def test_a_reset_by_git_is_undone_named_and_counted_apart(space, rig, query):
     space.add_workload(12)
-    rig.add_policy(query, changes={"cost": "0s", "limit": {"count": 1, "per": "1h"}})
+    rig.add_policy(query, changes=ONE_CHANGE)
     rig.step()
     patch = ("patch", "deployment/web", '--patch={"spec": {"replicas": 1}}')
     space.kubectl(*patch, "--field-manager=argocd-controller")
@@ -132,7 +133,7 @@ def test_a_policy_edited_or_replaced_behind_a_stalled_watch_writes_nothing(space
 @pytest.mark.parametrize("lands", [False, True])
 def test_a_change_whose_answer_is_lost_counts_only_if_it_was_made(space, rig, monkeypatch, lands):
     space.add_workload(2)
-    rig.add_policy(f"2 + 3 * ({MINUTE} == bool 1) and {MINUTE} < 2")
+    rig.add_policy(f"2 + 3 * ({MINUTE} == bool 1)", changes=ONE_CHANGE)
     rig.step()
     write = rig.services.api.write
 
@@ -145,6 +146,9 @@ def test_a_change_whose_answer_is_lost_counts_only_if_it_was_made(space, rig, mo
 
     monkeypatch.setattr(rig.services.api, "write", losing)
     assert len(rig.step()["recentChanges"]) == 1
+    rig.minute += 2
     status = rig.step()
+    rig.save()
+    assert len(rig.saved_controller().changes_made()) == lands
     assert (len(status.get("recentChanges", [])), status.get("overrides")) == (lands, None)
     assert space.replicas() == (5 if lands else 2)

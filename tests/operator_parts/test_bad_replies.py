@@ -77,6 +77,16 @@ def test_a_password_in_the_address_is_sent_but_never_shown(ask):
     assert "secret" not in str(failure.value)
 
 
+@both_clients
+@pytest.mark.parametrize(
+    ("warning", "partial"),
+    [("a store is down", True), ("PromQL info: metric might not be a counter", False)],
+)
+def test_a_warning_makes_demand_a_lower_bound_but_a_hint_does_not(ask, warning, partial):
+    with Replier(200, success([{"value": [0, "8"]}], warnings=[warning])) as server:
+        assert ask(server.url).partial == partial
+
+
 def test_a_reply_is_read_only_up_to_the_limit():
     with Replier(200, " " * 8 * MAX_REPLY_BYTES) as server, pytest.raises(DemandError) as failure:
         as_the_operator(server.url)

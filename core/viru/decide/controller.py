@@ -38,7 +38,7 @@ class Controller:
     def decide(self, seen: Observation) -> Decision:
         """Learn from an observation, and choose the replicas to request."""
         demand = seen.demand if seen.demand is not None and 0 <= seen.demand < math.inf else None
-        self._note_change(seen.current)
+        self.note_size(seen.current)
         if seen.paused:
             decision = Decision(0, Reason.ScaledToZero)
         elif demand is None or seen.partial:
@@ -80,13 +80,14 @@ class Controller:
         """Return the replicas that serve now, if each took exactly the start-up delay."""
         return min([current, *self.requests])
 
-    def _note_change(self, current: int) -> None:
-        # A change counts once it is seen to have happened, since the write may have failed.
+    def note_size(self, current: int) -> None:
+        """Count the last decision's change if it is seen to be made, since a write can fail."""
         if self.last_was_change and current == self.last_replicas:
             self.tuner.record_change()
             self.change_steps.append(self.last_step)
             limit = self.settings.limit
             del self.change_steps[: -max(limit.count if limit else 0, _CHANGES_KEPT)]
+        self.last_was_change = False
 
     def _learn(self, seen: Observation, demand: float) -> None:
         self.planner.observe(seen.step, demand)

@@ -65,7 +65,7 @@ def parse_reply(status: int, body: bytes) -> Reply:
 
 
 def sample_in(reply: Reply, *, if_empty: float | None = None, signed: bool = False) -> Sample:
-    partial = bool(reply.get("warnings"))
+    partial = _is_partial(reply)
     try:
         kind, result = reply["data"]["resultType"], reply["data"]["result"]
         if kind not in ("scalar", "vector"):
@@ -111,7 +111,7 @@ class HistoryParts:
                 self._series_seen[slots[inside]] += 1
         except _MALFORMED:
             raise invalid_reply() from None
-        self._partial[first : last + 1] = bool(reply.get("warnings"))
+        self._partial[first : last + 1] = _is_partial(reply)
 
     def history(self, *, if_empty: float | None = None, signed: bool = False) -> History:
         """Return the samples. Where `sample_in` would have failed, they are NaN."""
@@ -121,6 +121,13 @@ class HistoryParts:
             values[(seen == 0) & (seen.cumsum() > 0)] = if_empty
         values[(seen > 1) | np.isinf(values) | ((values < 0) & (not signed))] = np.nan
         return History(values, self._partial)
+
+
+def _is_partial(reply: Reply) -> bool:
+    # Some releases of Prometheus 2 put hints about a metric's name among the warnings.
+    warnings = reply.get("warnings") or []
+    notes = warnings if isinstance(warnings, list) else [warnings]
+    return any(not str(note).startswith("PromQL info:") for note in notes)
 
 
 def invalid_reply() -> DemandError:
