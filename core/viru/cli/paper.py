@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from viru.cli import command
-from viru.cli.progress import bytes_bar
+from viru.cli.progress import bytes_bar, steps_bar
 from viru.cli.trace import positive
 from viru.errors import InputError
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     if args.figures:
         _prepare_for_figures(args.figures)
     memory = _requested_memory(args)
-    with output.progress_bar("Experiments", Results.stages(len(memory))) as bar:
+    with steps_bar("Experiments", Results.stages(len(memory))) as bar:
         results = Results.of(memory, bar.update)
 
     if args.json:

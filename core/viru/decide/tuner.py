@@ -61,6 +61,9 @@ class Tuner:
 
     def record_step(self, demand: float, current: int, ready: int) -> None:
         """Take in a step of known demand, cut off at `max`, beyond which no price can help."""
+        self.record(demand, current, short=replicas_needed(demand) > ready)
+
+    def record(self, demand: float, current: int, *, short: bool) -> None:
         settings = self._settings
         needed = max(replicas_needed(demand), settings.min_replicas)
         self.needed, self.still_for = needed, self.still_for + 1 if needed == self.needed else 0
@@ -78,7 +81,6 @@ class Tuner:
 
         self.change_weight *= math.exp(-self._change_gain * min(self._change_rate, 1))
         self.change_weight = max(self.change_weight, _LOWEST)
-        short = replicas_needed(demand) > ready
         self.shortfall_weight *= math.exp(self._shortfall_gain * (short - self._shortfall_rate))
         prices = self.prices
         floor = self.shortfall_weight * _LEAST_SHORTFALL_PRICE * prices.change / prices.shortfall

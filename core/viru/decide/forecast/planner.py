@@ -11,7 +11,7 @@ import numpy as np
 from viru.decide.arrays import Floats
 from viru.decide.decision import Advice, Prices
 from viru.decide.forecast.bands import Bands
-from viru.decide.forecast.record import Record
+from viru.decide.forecast.record import STATES, Model, Record
 from viru.decide.forecast.regression import Regression
 from viru.decide.forecast.signals import COUNT, Signals, forget
 from viru.decide.ladder import Ladder, replicas_needed
@@ -29,8 +29,8 @@ _CHANGE_DRIFT, _SHORTFALL_DRIFT = 1.2, 1.44
 class Outlook:
     """One forecast, its track record, and the plan solved on it."""
 
-    def __init__(self, settings: Settings, horizon: int) -> None:
-        self._lead = settings.lead
+    def __init__(self, settings: Settings, horizon: int, patient: bool) -> None:
+        self._lead, self._patient = settings.lead, patient
         self._move_steps = max(round(settings.spell / _MOVES_A_SPELL), 1)
         self._wait = max(self._lead, self._move_steps)
         self.regression = Regression(horizon, settings.steps_per_day)
@@ -45,21 +45,27 @@ class Outlook:
         made = forecasts.item(then % len(forecasts))
         move = forecasts.item((then + self._move_steps) % len(forecasts)) - made
         error_now = levels.item(then % len(levels)) - made
+        if self._patient:
+            error_now = min(error_now, levels.item((then - 1) % len(levels)) - made)
         error_later = levels.item((then + self._lead) % len(levels)) - made
         if not math.isnan(move + error_later):
             self.record.add(made, move, error_now, error_later)
 
+    def model(self, allocations: Floats, states: int = STATES) -> Model:
+        return self.record.model(self.forecast, np.log1p(allocations), self._move_steps, states)
+
     def solve(self, allocations: Floats, prices: Prices) -> None:
-        model = self.record.model(self.forecast, np.log1p(allocations), self._move_steps)
-        self.bands.solve(model, allocations, prices)
+        self.bands.solve(self.model(allocations), allocations, prices)
 
 
 class ForecastPlanner:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, patient: bool = False) -> None:
+        """`patient` means that only two samples in a row above the allocation force a change."""
         self._settings = settings
         far = max(round(settings.spell / 2), 2 * settings.lead)
         self.signals = Signals(settings)
-        self.near, self.far = Outlook(settings, settings.lead), Outlook(settings, far)
+        self.near = Outlook(settings, settings.lead, patient)
+        self.far = Outlook(settings, far, patient)
         self.levels, self.past_signals = np.full(far + 1, np.nan), np.zeros((far + 1, COUNT))
         self.first_step, self.last_step = 0, -1
         self.lowest, self.highest = math.inf, -math.inf
@@ -110,14 +116,18 @@ class ForecastPlanner:
         settings = self._settings
         return min(max(replicas_needed(demand), settings.min_replicas), settings.max_replicas)
 
-    def _solve(self, prices: Prices) -> None:
+    def survey(self) -> tuple[float, float]:
+        """Take stock before a solve, and return the lowest and the highest level."""
         # The range of demand is that of the last week, so an old regime stops costing detail.
         self.lowest = min(float(np.nanmin(self.signals.slots)), self.signals.last_level)
         self.highest = float(np.nanmax(self.signals.slots))
-        fewest = self._bounded(math.expm1(self.lowest))
-        most = self._bounded(1.5 * math.expm1(self.highest) + 4)
-        allocations = np.array(Ladder(fewest, most, _ALLOCATIONS).rungs, float)
         self.near.record.regime = self.far.record.regime = self.signals.regime()
+        return self.lowest, self.highest
+
+    def _solve(self, prices: Prices) -> None:
+        lowest, highest = map(math.expm1, self.survey())
+        fewest, most = self._bounded(lowest), self._bounded(1.5 * highest + 4)
+        allocations = np.array(Ladder(fewest, most, _ALLOCATIONS).rungs, float)
         self.near.solve(allocations, prices)
         self.far.solve(allocations, prices)
         self.solved_at, self.solved_range = self.signals.samples, [fewest, most]

@@ -14,7 +14,7 @@ from viru.decide.forecast.regression import HALF_LIFE_DAYS
 from viru.decide.jit import compiled
 
 _DAYS, _MAX_A_DAY = 14, 1440
-_STATES, _FINEST = 48, 0.008
+STATES, _FINEST = 48, 0.008
 # The states reach above the highest forecast so far, or the first ramp would get no headroom.
 _BELOW, _ABOVE = 0.03, 0.3
 # A state borrows from those within about 5%, and a little from all, so sparse ones borrow most.
@@ -64,12 +64,12 @@ class Record:
             self.errors[place] = _bin(error_now), _bin(error_later)
             self.count += 1
 
-    def model(self, forecast: float, capacities: Floats, move_steps: int) -> Model:
-        """Return the model for allocations at these levels, over states that cover `forecast`."""
+    def model(self, forecast: float, capacities: Floats, move_steps: int, most: int) -> Model:
+        """Return the model for allocations at these levels, on `most` states around `forecast`."""
         seen = self.forecasts[: self.count, 0]
         low = float(seen.min(initial=forecast)) - _BELOW
         high = float(seen.max(initial=forecast)) + _ABOVE
-        states = np.linspace(low, high, min(_STATES, int((high - low) / _FINEST) + 2))
+        states = np.linspace(low, high, min(most, int((high - low) / _FINEST) + 2))
         moves, errors = _histograms(
             self.forecasts, self.errors, self.count, self._fade, self.regime, states
         )
