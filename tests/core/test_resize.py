@@ -70,7 +70,7 @@ def test_no_size_depends_on_a_later_sample_and_levels_are_kept_to():
 
 
 def test_a_change_to_one_resource_mends_the_others_too():
-    core = controller((CPU, MEMORY), (None, MEMORY), cost=10.0)
+    core = controller((CPU, MEMORY), (None, MEMORY), limit=Budget(1, 10 * DAY))
     run(core, np.tile([500, 900, np.nan, 200], (DAY + 20, 1)))
     roomy = np.array([[core.last_sizes[0, 0], 1200], [0, 280]])
 
