@@ -21,11 +21,12 @@ faults: $(READY) ## Kill, freeze and restart things under the operator, 24 times
 bench-fleet: $(READY) ## Run 1,000 policies, then 1,000 real HPAs; about 20 minutes
 	@PYTHONPATH=hack:benchmarks $(BIN)/python -m fleet
 
-bench: $(READY) ## Measure the speed of reading, replaying and solving
+bench: $(READY) ## Measure speed, and savings against the VPA
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/backtest.py
 	$(BIN)/python benchmarks/offline.py
 	$(BIN)/python benchmarks/solver.py
+	$(BIN)/python benchmarks/resources.py
 
 lint: $(READY) ## Check style, types, import layers, the workflow and generated files
 	$(BIN)/ruff check
