@@ -202,6 +202,209 @@ spec:
                 - message: fallback must not be above max
                   rule: '!has(self.fallback) || self.fallback <= self.max'
                 description: The bounds on the replica count, and the demand that it must cover.
+              resources:
+                properties:
+                  method:
+                    default: InPlace
+                    description: InPlace resizes running pods. Rollout patches the pod template, which
+                      replaces them.
+                    enum:
+                    - InPlace
+                    - Rollout
+                    type: string
+                  memoryPerCore:
+                    allOf:
+                    - minItems: 1
+                      minProperties: 1
+                    - maxItems: 0
+                      maxProperties: 0
+                    default: 8Gi
+                    description: How much memory costs the same as one core.
+                    exclusiveMinimum: true
+                    minimum: 0
+                    not:
+                      enum:
+                      - true
+                      - false
+                    pattern: ^(?P<a_positive_number_like_50_or_500m_or_2Gi>[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})([numkMGT]|[KMGT]i)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  containers:
+                    description: Up to 8 containers to size. One resize may change them all, and counts
+                      as one change.
+                    items:
+                      properties:
+                        name:
+                          description: A container of the workload's pods.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        cpu:
+                          oneOf:
+                          - not:
+                              required:
+                              - levels
+                            required:
+                            - min
+                            - max
+                          - not:
+                              anyOf:
+                              - required:
+                                - min
+                              - required:
+                                - max
+                            required:
+                            - levels
+                          properties:
+                            min:
+                              allOf:
+                              - minItems: 1
+                                minProperties: 1
+                              - maxItems: 0
+                                maxProperties: 0
+                              exclusiveMinimum: true
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                              pattern: ^(?P<a_positive_number_like_50_or_500m_or_2Gi>[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})([numkMGT]|[KMGT]i)?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The smallest request, such as 100m or 128Mi.
+                            max:
+                              allOf:
+                              - minItems: 1
+                                minProperties: 1
+                              - maxItems: 0
+                                maxProperties: 0
+                              exclusiveMinimum: true
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                              pattern: ^(?P<a_positive_number_like_50_or_500m_or_2Gi>[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})([numkMGT]|[KMGT]i)?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The largest request.
+                            levels:
+                              items:
+                                allOf:
+                                - minItems: 1
+                                  minProperties: 1
+                                - maxItems: 0
+                                  maxProperties: 0
+                                exclusiveMinimum: true
+                                minimum: 0
+                                not:
+                                  enum:
+                                  - true
+                                  - false
+                                pattern: ^(?P<a_positive_number_like_50_or_500m_or_2Gi>[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})([numkMGT]|[KMGT]i)?$
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 24
+                              minItems: 1
+                              type: array
+                              description: 'Instead of min and max: the only requests to choose from,
+                                up to 24.'
+                            query:
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                              description: PromQL for what the busiest pod uses, in cores or bytes. By
+                                default, from cAdvisor.
+                          type: object
+                          description: The CPU requests to choose from. Left out, the request is not touched.
+                        memory:
+                          oneOf:
+                          - not:
+                              required:
+                              - levels
+                            required:
+                            - min
+                            - max
+                          - not:
+                              anyOf:
+                              - required:
+                                - min
+                              - required:
+                                - max
+                            required:
+                            - levels
+                          properties:
+                            min:
+                              allOf:
+                              - minItems: 1
+                                minProperties: 1
+                              - maxItems: 0
+                                maxProperties: 0
+                              exclusiveMinimum: true
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                              pattern: ^(?P<a_positive_number_like_50_or_500m_or_2Gi>[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})([numkMGT]|[KMGT]i)?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The smallest request, such as 100m or 128Mi.
+                            max:
+                              allOf:
+                              - minItems: 1
+                                minProperties: 1
+                              - maxItems: 0
+                                maxProperties: 0
+                              exclusiveMinimum: true
+                              minimum: 0
+                              not:
+                                enum:
+                                - true
+                                - false
+                              pattern: ^(?P<a_positive_number_like_50_or_500m_or_2Gi>[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})([numkMGT]|[KMGT]i)?$
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: The largest request.
+                            levels:
+                              items:
+                                allOf:
+                                - minItems: 1
+                                  minProperties: 1
+                                - maxItems: 0
+                                  maxProperties: 0
+                                exclusiveMinimum: true
+                                minimum: 0
+                                not:
+                                  enum:
+                                  - true
+                                  - false
+                                pattern: ^(?P<a_positive_number_like_50_or_500m_or_2Gi>[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?|0?\.0{0,11}[1-9][0-9]{0,11})([numkMGT]|[KMGT]i)?$
+                                x-kubernetes-preserve-unknown-fields: true
+                              maxItems: 24
+                              minItems: 1
+                              type: array
+                              description: 'Instead of min and max: the only requests to choose from,
+                                up to 24.'
+                            query:
+                              maxLength: 4096
+                              minLength: 1
+                              type: string
+                              description: PromQL for what the busiest pod uses, in cores or bytes. By
+                                default, from cAdvisor.
+                          type: object
+                          description: The memory requests to choose from. Left out, the request is not
+                            touched.
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set cpu, memory or both
+                        rule: has(self.cpu) || has(self.memory)
+                    maxItems: 8
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - containers
+                type: object
+                description: Size each pod's CPU and memory instead, or its memory beside `replicas`.
               changes:
                 properties:
                   target:
@@ -260,8 +463,7 @@ spec:
                 x-kubernetes-validations:
                 - message: set target or cost, not both
                   rule: '!(has(self.target) && has(self.cost))'
-                description: How often the replica count may change. A scale-up that demand needs is never
-                  delayed.
+                description: How often the size may change. A scale-up that demand needs is never delayed.
               shortfall:
                 default: 0.1%
                 description: The share of time in which demand may exceed what the ready replicas can
@@ -327,8 +529,17 @@ spec:
                 description: Where the queries go, instead of to the operator's Prometheus with its credentials.
             required:
             - targetRef
-            - replicas
             type: object
+            x-kubernetes-validations:
+            - message: set replicas, resources or both
+              rule: has(self.replicas) || has(self.resources)
+            - message: 'replicas and resources.cpu feed back on each other: more replicas use less CPU
+                each, and a smaller pod serves less than capacityPerReplica; size only memory beside replicas'
+              rule: '!has(self.replicas) || !has(self.resources) || !self.resources.containers.exists(one,
+                has(one.cpu))'
+            - message: resources needs a targetRef of kind Deployment or StatefulSet, in apps/v1
+              rule: '!has(self.resources) || self.targetRef.apiVersion == ''apps/v1'' && self.targetRef.kind
+                in [''Deployment'', ''StatefulSet'']'
           status:
             description: What the operator last saw and decided.
             properties:
@@ -447,6 +658,99 @@ spec:
                 - writer
                 type: object
                 description: Changes of size that viru did not make.
+              resources:
+                properties:
+                  containers:
+                    description: Each container that is sized.
+                    items:
+                      properties:
+                        name:
+                          description: The container.
+                          type: string
+                        cpu:
+                          properties:
+                            used:
+                              type: string
+                              description: By the busiest pod, when the status was written. Absent while
+                                unknown.
+                            current:
+                              type: string
+                              description: The smallest request that a running pod really has.
+                            recommended:
+                              description: The request that viru chose.
+                              type: string
+                          required:
+                          - recommended
+                          type: object
+                          description: Its CPU.
+                        memory:
+                          properties:
+                            used:
+                              type: string
+                              description: By the busiest pod, when the status was written. Absent while
+                                unknown.
+                            current:
+                              type: string
+                              description: The smallest request that a running pod really has.
+                            recommended:
+                              description: The request that viru chose.
+                              type: string
+                          required:
+                          - recommended
+                          type: object
+                          description: Its memory.
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  reason:
+                    description: Why these requests, as one CamelCase word.
+                    type: string
+                  message:
+                    description: Why these requests, for people.
+                    type: string
+                  changes:
+                    properties:
+                      cost:
+                        description: "The price of a change (\u03BB), as the time for which one replica\
+                          \ would idle."
+                        type: string
+                      targetPerDay:
+                        type: number
+                        description: The target, as changes a day. Absent with a fixed cost.
+                      observedPerDay:
+                        description: Changes a day, over up to 7 days.
+                        type: number
+                    required:
+                    - cost
+                    - observedPerDay
+                    type: object
+                    description: The price, in idle core-time, and the rate of resizes.
+                  shortfall:
+                    properties:
+                      cost:
+                        description: "The price of an interval short (\u03BC), as the time for which one\
+                          \ replica would idle."
+                        type: string
+                      target:
+                        description: The target, from 0 to 1.
+                        type: number
+                      observed:
+                        type: number
+                        description: From 0 to 1, over up to 7 days. Absent if readiness is unknown.
+                    required:
+                    - cost
+                    - target
+                    type: object
+                    description: The price and the share of intervals with CPU use above the request.
+                required:
+                - containers
+                - reason
+                - message
+                - changes
+                - shortfall
+                type: object
+                description: The sizes of the pods, for a policy with `resources`.
               conditions:
                 description: Whether the policy works, and if not, why.
                 items:

@@ -12,7 +12,8 @@ from viru_operator.api import Api
 from viru_operator.checkpoint import read_controller
 from viru_operator.cluster import Cluster
 from viru_operator.history import HistoryReader
-from viru_operator.reconciler import Reconciler, Services
+from viru_operator.reconciler import Reconciler
+from viru_operator.services import Services
 from viru_operator.source import new_session
 from viru_operator.sources import Grants, Sources
 from viru_operator.store import Store

@@ -70,6 +70,10 @@ def policy_body(name, **fields):
     return {"metadata": metadata, "spec": spec_with(**fields)}
 
 
+def _pods(**ranges):
+    return {"containers": [{"name": "app", **ranges}]}
+
+
 CAPACITY = "replicas__demand__0__capacityPerReplica"
 FRESHNESS = "replicas__demand__0__freshness"
 
@@ -79,6 +83,8 @@ ACCEPTED = [
     *({"shortfall": value} for value in ("1%", "0.1%", ".05%", "12.5%")),
     {"replicas__startup": "0s", "changes__limit": {"count": 6, "per": "1h"}},
     {"interval": "1s"},
+    {"resources": _pods(memory={"min": "64Mi", "max": "2Gi"})},
+    {"replicas": None, "resources": _pods(cpu={"levels": ["250m", 0.5, 1]})},
     {"replicas__fallback": 20, FRESHNESS: {"query": "time() - max(last)", "maxAge": "2m"}},
     {"prometheus": {"address": "https://mimir/prometheus", "secretRef": {"name": "mimir"}}},
     {"changes__cost": "0s"},
@@ -119,5 +125,15 @@ REFUSED = [
     ({"targetRef__name": "../secrets/x"}, "targetRef.name", "match"),
     ({"targetRef__apiVersion": "apps/v1/../.."}, "targetRef.apiVersion", "match"),
     ({"targetRef__kind": "deployment"}, "targetRef.kind", "match"),
+    ({"replicas": None}, "spec", "set replicas, resources or both"),
+    ({"resources": _pods(cpu={"min": 1, "max": 2})}, "spec", "feed back on each other"),
+    ({"resources": _pods()}, "", "set cpu, memory or both"),
+    ({"resources": _pods(memory={"min": "1Gi"})}, "memory", ""),
+    ({"resources": _pods(memory={"max": "1Gi", "levels": ["1Gi"]})}, "memory", ""),
+    (
+        {"resources": _pods(memory={"levels": ["1Gi"]}), "targetRef__kind": "Rollout"},
+        "spec",
+        "Deployment or StatefulSet",
+    ),
     ({"intervals": "5s"}, "intervals", ""),
 ]

@@ -22,6 +22,8 @@ crds:
   install: true
 
 rbac:
+  resize: false
+  rollout: false
   extraTargets: []
   secretNamespaces: []
 

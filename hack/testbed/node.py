@@ -21,6 +21,8 @@ from viru_operator.kube import Json, Kube, KubeError, collection_path, format_ti
 
 # On a pod: the seconds that it takes to turn Ready.
 STARTUP_ANNOTATION = "testbed.viru.dev/startup"
+# On a pod: Infeasible or Deferred, for what the node says to every resize.
+NO_ROOM_ANNOTATION = "testbed.viru.dev/no-room"
 _NAME = "simulated"
 _POLL_SECONDS = 0.2
 
@@ -82,6 +84,9 @@ class Node:
                 condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": since}
                 status = {"phase": "Running", "podIP": address, "conditions": [condition]}
                 self._kube.patch(f"{path}/status", {"status": status})
+            elif applied := _applied_sizes(pod):
+                guard = {"resourceVersion": meta["resourceVersion"]}
+                self._kube.patch(f"{path}/status", {"metadata": guard, "status": applied})
 
     def _run(self, pod: Json) -> tuple[bool, str | None]:
         """Start the pod if it is to be a process, and return its readiness and address."""
@@ -114,3 +119,31 @@ class Node:
             for word in container["command"] + container.get("args", [])
         ]
         return Process(command, self._folder / f"pod-{meta['namespace']}-{meta['name']}.log", env)
+
+
+def _applied_sizes(pod: Json) -> Json | None:
+    """Return the status in which a kubelet would report the pod's resources, if that is news."""
+    containers, status = pod["spec"]["containers"], pod["status"]
+    known = {entry["name"]: entry for entry in status.get("containerStatuses", [])}
+    if all(
+        one["name"] in known and known[one["name"]].get("resources", {}) == one["resources"]
+        for one in containers
+    ):
+        return None
+    if known and (reason := pod["metadata"].get("annotations", {}).get(NO_ROOM_ANNOTATION)):
+        pending = {"type": "PodResizePending", "status": "True", "reason": reason}
+        is_said = any(entry["type"] == pending["type"] for entry in status["conditions"])
+        return None if is_said else {"conditions": [*status["conditions"], pending]}
+    running = {
+        "image": "",
+        "imageID": "",
+        "ready": True,
+        "restartCount": 0,
+        "state": {"running": {}},
+    }
+    return {
+        "containerStatuses": [
+            known.get(one["name"], running) | {"name": one["name"], "resources": one["resources"]}
+            for one in containers
+        ]
+    }

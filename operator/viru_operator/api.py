@@ -41,14 +41,14 @@ class Api:
         async with self._slots:
             return await self.call("GET", path, query=query)
 
-    async def items(self, path: str) -> AsyncIterator[Json]:
-        page = await self.get(path, limit=str(_PAGE))
+    async def items(self, path: str, **query: str) -> AsyncIterator[Json]:
+        page = await self.get(path, limit=str(_PAGE), **query)
         while True:
             for item in page["items"]:
                 yield item
             if not (token := page["metadata"].get("continue")):
                 return
-            page = await self.get(path, **{"limit": str(_PAGE), "continue": token})
+            page = await self.get(path, **{**query, "limit": str(_PAGE), "continue": token})
 
     async def write(self, resource: str, method: str, path: str, body: Json | list[Json]) -> str:
         """Write, unless the Lease may pass before that is done, and return the new version.

@@ -8,7 +8,9 @@ import base64
 import io
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -24,6 +26,8 @@ FORMAT = 1
 # With base64, this stays below the 1.5 MiB that etcd takes.
 _MAX_MODEL_BYTES = 900_000
 _BOOKS, _MODEL = "books.json", "model.npz"
+
+_Model = TypeVar("_Model")
 
 
 class Books(BaseModel):
@@ -41,6 +45,8 @@ class Books(BaseModel):
     change_times: list[int] = []
     hours: list[Hour] = []
     startups: list[float] = []
+    memory_peaks: dict[str, float] = {}
+    """In MiB, by container. They hold the kills, which Prometheus cannot give back."""
 
 
 @dataclass(frozen=True)
@@ -68,23 +74,31 @@ def read_controller(kube: Kube, namespace: str, name: str) -> Controller | None:
 
 
 def encode(checkpoint: Checkpoint, owner: Policy) -> Json:
+    model = snapshot.save(checkpoint.controller) if checkpoint.controller else b""
+    return pack(owner, owner.name, checkpoint.books, model)
+
+
+def decode(body: Json) -> Checkpoint:
+    return Checkpoint(*unpack(body, snapshot.restore))
+
+
+def pack(owner: Policy, name: str, books: Books, model: bytes) -> Json:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(_BOOKS, checkpoint.books.model_dump_json(), zipfile.ZIP_DEFLATED)
-        model = snapshot.save(checkpoint.controller) if checkpoint.controller else b""
+        archive.writestr(_BOOKS, books.model_dump_json(), zipfile.ZIP_DEFLATED)
         if 0 < len(model) <= _MAX_MODEL_BYTES:
             archive.writestr(_MODEL, model)
     data = base64.b64encode(buffer.getvalue()).decode()
-    spec = CheckpointSpec(format=FORMAT, time=format_time(checkpoint.books.time), data=data)
+    spec = CheckpointSpec(format=FORMAT, time=format_time(books.time), data=data)
     return {
         "apiVersion": API_VERSION,
         "kind": CHECKPOINT_KIND,
-        "metadata": {"name": owner.name, "ownerReferences": [owner.reference]},
+        "metadata": {"name": name, "ownerReferences": [owner.reference]},
         "spec": spec.manifest(),
     }
 
 
-def decode(body: Json) -> Checkpoint:
+def unpack(body: Json, restore: Callable[[bytes], _Model]) -> tuple[Books, _Model | None]:
     """Raises ValueError, with a message that quotes none of the data."""
     spec = body.get("spec", {})
     if spec.get("format") != FORMAT:
@@ -92,7 +106,6 @@ def decode(body: Json) -> Checkpoint:
     try:
         with zipfile.ZipFile(io.BytesIO(base64.b64decode(spec["data"]))) as archive:
             books = Books.model_validate_json(archive.read(_BOOKS))
-            has_model = _MODEL in archive.namelist()
-            return Checkpoint(books, snapshot.restore(archive.read(_MODEL)) if has_model else None)
+            return books, restore(archive.read(_MODEL)) if _MODEL in archive.namelist() else None
     except (KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         raise ValueError("the checkpoint is damaged") from None

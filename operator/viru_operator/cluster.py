@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -62,9 +62,22 @@ class Cluster:
 
     def rival(self, policy: Policy) -> str | None:
         """Name what else scales this policy's workload, and has the better claim to it."""
-        for hpa in self.hpas.having(policy.target):
-            return f"HorizontalPodAutoscaler {hpa.name}"
+        return self._hpa(policy) or self._elder(
+            policy, lambda one: one.scales_replicas or one.sizes_cpu
+        )
+
+    def rival_for_pods(self, policy: Policy) -> str | None:
+        """Likewise for its pods' size. A pod's CPU also depends on whoever sets their number."""
+        elder = self._elder(policy, lambda other: other.sizes_pods)
+        return elder or (self.rival(policy) if policy.sizes_cpu else None)
+
+    def _hpa(self, policy: Policy) -> str | None:
+        hpas = self.hpas.having(policy.target)
+        return next((f"HorizontalPodAutoscaler {hpa.name}" for hpa in hpas), None)
+
+    def _elder(self, policy: Policy, clashes: Callable[[Policy], bool]) -> str | None:
         for other in self.policies.having(policy.target):
-            if other.enforces and (other.created, other.name) < (policy.created, policy.name):
+            is_older = (other.created, other.name) < (policy.created, policy.name)
+            if other.enforces and is_older and clashes(other):
                 return f"{KIND} {other.name}"
         return None

@@ -34,6 +34,10 @@ class HistoryReader:
     def has_queue(self, source: Source) -> bool:
         return self._unfinished[source.address] >= _READERS_A_SOURCE
 
+    def lane(self, source: Source) -> asyncio.Semaphore:
+        """Hold this while learning a whole history."""
+        return self._lanes[source.address]
+
     def start(
         self, source: Source, policy: Policy, settings: Settings, time: int
     ) -> asyncio.Future[Controller]:
@@ -53,7 +57,7 @@ class HistoryReader:
         self, source: Source, policy: Policy, settings: Settings, time: int
     ) -> Controller:
         count = min(int(min(seconds(policy.spec.history), time)) // policy.interval, MAX_SAMPLES)
-        async with self._lanes[source.address]:
+        async with self.lane(source):
             controller = Controller(settings)
             await self._rehearse(controller, source, policy, time, count, in_background=True)
         return controller
@@ -68,7 +72,7 @@ class HistoryReader:
         *,
         in_background: bool,
     ) -> None:
-        interval, queries = policy.interval, policy.spec.replicas.demand
+        interval, queries = policy.interval, policy.spec.replica_rules.demand
         start = time - count * interval
         timeout = RANGE_TIMEOUT if in_background else INSTANT_TIMEOUT
         past = await read_history(source, queries, start, interval, count, timeout)

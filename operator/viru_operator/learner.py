@@ -31,7 +31,9 @@ _PATIENCE_SECONDS, _RETRY_SECONDS = 8, 600
 
 def basis_of(spec: PolicySpec) -> str:
     """Return a digest of what demand is learned from. Checkpoints hold it, so it must not drift."""
-    queries = [(one.query, one.capacity_per_replica, one.on_empty) for one in spec.replicas.demand]
+    queries = [
+        (one.query, one.capacity_per_replica, one.on_empty) for one in spec.replica_rules.demand
+    ]
     address = spec.prometheus.address if spec.prometheus else None
     text = json.dumps([queries, address, seconds(spec.history)])
     return hashlib.sha256(text.encode()).hexdigest()[:16]

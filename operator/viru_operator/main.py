@@ -26,8 +26,9 @@ from viru_operator.flags import operator_parser
 from viru_operator.history import HistoryReader
 from viru_operator.kube import Kube, KubeError, policies_path
 from viru_operator.lease import Lease
-from viru_operator.reconciler import Reconciler, Services
+from viru_operator.reconciler import Reconciler
 from viru_operator.scheduler import Scheduler
+from viru_operator.services import Services
 from viru_operator.source import new_session
 from viru_operator.sources import Grants, Sources
 from viru_operator.store import Store

@@ -33,6 +33,6 @@ DECISION_SECONDS = Histogram(
     registry=REGISTRY,
 )
 
-for _resource in ("scale", "status", "checkpoint", "event"):
+for _resource in ("scale", "resize", "status", "checkpoint", "event"):
     for _result in ("done", "failed"):
         WRITES.labels(_resource, _result)

@@ -90,6 +90,24 @@ class Policy:
         except ValidationError as error:
             raise Blocked("InvalidSpec", describe(error)) from None
 
+    @property
+    def active_spec(self) -> PolicySpec:
+        if self.spec.suspend:
+            raise Blocked("Suspended", "spec.suspend is set, so the workload keeps its size")
+        return self.spec
+
+    @property
+    def scales_replicas(self) -> bool:
+        return "replicas" in self.asked
+
+    @property
+    def sizes_pods(self) -> bool:
+        return "resources" in self.asked
+
+    @property
+    def sizes_cpu(self) -> bool:
+        return any("cpu" in one for one in self.asked.get("resources", {}).get("containers", []))
+
     @cached_property
     def interval(self) -> int:
         try:

@@ -1,41 +1,30 @@
 """One pass over one policy: read, decide, scale, report."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Awaitable
+from typing import TypeVar
 
 from viru.decide.decision import Decision, Observation, Reason
 from viru.decide.ladder import replicas_needed
 from viru.decide.settings import Settings
 from viru.demand.replies import DemandError
-from viru_operator.api import Api
-from viru_operator.cluster import Cluster
 from viru_operator.demand import Reading, read_demand
-from viru_operator.history import HistoryReader
 from viru_operator.kube import KubeError
 from viru_operator.memory import Memory
 from viru_operator.policy import Blocked, Policy, PolicyGone
 from viru_operator.progress import Progress
 from viru_operator.reporter import Reporter
+from viru_operator.resizing.resizer import Resizer
 from viru_operator.scaler import Scaler
+from viru_operator.services import Services
 from viru_operator.source import Source
-from viru_operator.sources import Sources
 from viru_operator.status import Outcome, build_status
-from viru_operator.store import Store
 from viru_operator.target import Target
 from viru_operator.workload import Workload
 
 logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Services:
-    """What all policies share."""
-
-    api: Api
-    cluster: Cluster
-    sources: Sources
-    history: HistoryReader
-    store: Store
+_Found = TypeVar("_Found")
 
 
 class Reconciler:
@@ -44,6 +33,7 @@ class Reconciler:
         self.reporter: Reporter | None = None
         self._memory: Memory | None = None
         self._scaler: Scaler | None = None
+        self._resizer: Resizer | None = None
         self._progress = Progress()
         self.data_time: float | None = None
         """When the last whole demand was current."""
@@ -51,8 +41,12 @@ class Reconciler:
     async def save(self) -> None:
         if self._memory:
             await self._services.store.save(self.policy, self._memory)
+        if self._resizer:
+            await self._resizer.save(self.policy)
 
     def close(self) -> None:
+        if self._resizer:
+            self._resizer.close()
         self._services.store.forget(self.policy.uid)
         if self._memory:
             self._memory.learner.close()
@@ -62,22 +56,21 @@ class Reconciler:
         self.policy = policy
         reporter = self.reporter or await Reporter.resume(self._services.api, policy, time)
         self.reporter = reporter
-        result: Outcome | Blocked
-        try:
-            result = await self._act(policy, time, reporter)
-        except Blocked as blocked:
-            result = blocked
-            if self._scaler and blocked.reason != "ApiError":
-                self._scaler.stand_back()
-        except KubeError as error:
-            result = Blocked("ApiError", str(error))
-        except PolicyGone:
-            raise
-        except Exception:
-            logger.exception("the pass failed")
-            result = Blocked("InternalError", "the pass failed; see the operator's log")
+        result, resized = None, None
+        if policy.scales_replicas:
+            result = await _outcome_of(self._act(policy, time, reporter))
+        if self._scaler and (result is None or _stands_back(result)):
+            self._scaler.stand_back()
+        if policy.sizes_pods:
+            self._resizer = self._resizer or Resizer(self._services, reporter)
+            resized = await _outcome_of(self._resizer.run(policy, time))
+            if result is None:
+                self.data_time = self._resizer.data_time
+        elif self._resizer:
+            self._resizer.close()
+            self._resizer = None
 
-        status = build_status(reporter.status, policy.generation, time, result)
+        status = build_status(reporter.status, policy.generation, time, result, resized)
         if self._memory and self._scaler:
             changes, overrides = self._memory.journal.entries or None, self._scaler.overrides
             status = status.model_copy(update={"recent_changes": changes, "overrides": overrides})
@@ -86,9 +79,7 @@ class Reconciler:
             self._services.store.save_soon(policy, self._memory)
 
     async def _act(self, policy: Policy, time: int, reporter: Reporter) -> Outcome:
-        spec = policy.spec
-        if spec.suspend:
-            raise Blocked("Suspended", "spec.suspend is set, so the workload keeps its size")
+        spec = policy.active_spec
         memory = self._memory = self._memory or await self._recall(policy, time, reporter)
         memory.turn_to(policy)
         scaler = self._scaler_for(policy, memory, reporter)
@@ -156,7 +147,7 @@ class Reconciler:
             source = await self._services.sources.of(policy.namespace, policy.spec.prometheus)
         except DemandError as error:
             return None, Reading(None, error)
-        reading = await read_demand(source, policy.spec.replicas.demand, time)
+        reading = await read_demand(source, policy.spec.replica_rules.demand, time)
         if reading.problem is None:
             self.data_time = time - reading.age
         return None if reading.replicas is None else source, reading
@@ -164,7 +155,7 @@ class Reconciler:
     async def _settings(
         self, policy: Policy, time: int, memory: Memory, target: Target, workload: Workload
     ) -> Settings:
-        if policy.spec.replicas.startup is None and workload.ready != 0:
+        if policy.spec.replica_rules.startup is None and workload.ready != 0:
             await memory.startup.refresh(self._services.api, target, time)
         return Settings.of(policy.spec, policy.speedup, memory.startup.steps(policy.interval))
 
@@ -180,7 +171,7 @@ class Reconciler:
         last = reporter.status.last_decision
         # A size of zero can be viru's own, from before `min` was raised.
         chose_zero = last and last.replicas == 0 and last.reason != Reason.ScaledToZero.name
-        paused = workload.replicas == 0 < policy.spec.replicas.min and not chose_zero
+        paused = workload.replicas == 0 < policy.spec.replica_rules.min and not chose_zero
         if policy.enforces:
             current = await scaler.size_to_decide_from(policy, time, workload)
         else:
@@ -195,6 +186,24 @@ class Reconciler:
             paused=paused,
             rolling_out=self._progress.rolling_out,
         )
+
+
+async def _outcome_of(work: Awaitable[_Found]) -> _Found | Blocked:
+    try:
+        return await work
+    except Blocked as blocked:
+        return blocked
+    except KubeError as error:
+        return Blocked("ApiError", str(error))
+    except PolicyGone:
+        raise
+    except Exception:
+        logger.exception("the pass failed")
+        return Blocked("InternalError", "the pass failed; see the operator's log")
+
+
+def _stands_back(result: Outcome | Blocked) -> bool:
+    return isinstance(result, Blocked) and result.reason not in ("ApiError", "InternalError")
 
 
 def _is_short(reading: Reading, ready: int | None) -> bool | None:

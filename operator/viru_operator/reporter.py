@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from viru.spec.status import Change, PolicyStatus
+from viru.spec.status import Change, PolicyStatus, ResourceStatus
 from viru_operator.api import Api
 from viru_operator.kube import Json, KubeError, collection_path, format_time
 from viru_operator.policy import REPLICAS_ANNOTATION, SAMPLED_AT_ANNOTATION, Policy, PolicyGone
@@ -36,6 +36,9 @@ class Reporter:
             policy, self._written.model_copy(update={"recent_changes": changes})
         )
 
+    async def write_resources_ahead(self, policy: Policy, resources: ResourceStatus) -> bool:
+        return await self._write(policy, self._written.model_copy(update={"resources": resources}))
+
     async def report(self, policy: Policy, time: int, status: PolicyStatus) -> None:
         before, self.status = self.status, status
         for reason, message in new_warnings(before, status).items():
@@ -55,10 +58,12 @@ class Reporter:
         )
 
     async def announce(
-        self, policy: Policy, time: int, reason: str, message: str, replicas: int
+        self, policy: Policy, time: int, reason: str, message: str, replicas: int | None = None
     ) -> None:
         logger.info(message, extra={"reason": reason, "replicas": replicas})
-        notes = {SAMPLED_AT_ANNOTATION: str(time), REPLICAS_ANNOTATION: str(replicas)}
+        notes = {SAMPLED_AT_ANNOTATION: str(time)}
+        if replicas is not None:
+            notes[REPLICAS_ANNOTATION] = str(replicas)
         event = {"type": "Normal", "reason": reason, "message": message}
         await self._post(policy, time, event, notes)
 

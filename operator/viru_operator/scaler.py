@@ -44,7 +44,7 @@ class Scaler:
                 self._held = size
             else:
                 await self._note_override(policy, time, before, workload)
-        is_switched_off = size == 0 < policy.spec.replicas.min
+        is_switched_off = size == 0 < policy.spec.replica_rules.min
         self._held = size if is_switched_off else max(size, self._held or 0)
         return self._held
 

@@ -1,23 +1,36 @@
 """Turn what a pass found into the policy's status. Pure: the caller does the writing."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from viru.decide.controller import Controller
-from viru.decide.decision import Decision, Reason
+from viru.decide.decision import Decision, Prices, Reason
 from viru.decide.ledger import Ledger, changes_met, shortfall_met
+from viru.decide.settings import Settings
 from viru.spec.policy import PolicySpec
-from viru.spec.status import ChangeRecord, Condition, LastDecision, PolicyStatus, ShortfallRecord
+from viru.spec.status import (
+    ChangeRecord,
+    Condition,
+    LastDecision,
+    PolicyStatus,
+    ResourceStatus,
+    ShortfallRecord,
+)
 from viru.spec.units import format_duration, seconds
 from viru_operator.demand import Reading
 from viru_operator.kube import format_time
 from viru_operator.policy import Blocked
 
-_Verdict = tuple[Literal["True", "False", "Unknown"], str, str]
+Verdict = tuple[Literal["True", "False", "Unknown"], str, str]
 _CONDITIONS = ("Ready", "DemandAvailable", "ScalingLimited", "TargetsMet", "Learning")
 _MOVES = {reason.name for reason in (Reason.DemandRose, Reason.RiseExpected, Reason.DemandFell)}
 _WAITS = (Reason.ChangeLimited, Reason.RollingOut)
 _STARTUPS_TO_WAIT, _INTERVALS_TO_WAIT = 3, 10
+_DRIFTING: dict[str, Any] = {
+    "changes": True,
+    "shortfall": True,
+    "containers": {"__all__": {"cpu": {"used"}, "memory": {"used"}}},
+}
 
 
 @dataclass(frozen=True)
@@ -35,20 +48,42 @@ class Outcome:
     reading_history: bool
 
 
+@dataclass(frozen=True)
+class Resized:
+    """A pass over a policy's `resources` that reached a decision."""
+
+    verdicts: list[Verdict]
+    figures: ResourceStatus
+
+
 def build_status(
-    before: PolicyStatus, generation: int, time: int, result: Outcome | Blocked
+    before: PolicyStatus,
+    generation: int,
+    time: int,
+    result: Outcome | Blocked | None,
+    resized: Resized | Blocked | None = None,
 ) -> PolicyStatus:
+    """`result` is about the replicas, and `resized` about their size. A policy has one or both."""
+    status, parts = PolicyStatus(), []
     if isinstance(result, Blocked):
-        unknown: _Verdict = ("Unknown", result.reason, "not checked while the policy is not ready")
-        verdicts: list[_Verdict] = [("False", result.reason, str(result)), *[unknown] * 4]
+        parts.append(_unchecked(result))
         status = PolicyStatus(
             last_decision=before.last_decision,
             recent_changes=before.recent_changes,
             overrides=before.overrides,
         )
-    else:
-        verdicts = [judge(result) for judge in (_ready, _available, _limited, _targets, _learning)]
+    elif result:
+        parts.append(
+            [judge(result) for judge in (_ready, _available, _limited, _targets, _learning)]
+        )
         status = _figures(result, _last_decision(before.last_decision, time, result))
+    if resized:
+        parts.append(_unchecked(resized) if isinstance(resized, Blocked) else resized.verdicts)
+        figures = before.resources if isinstance(resized, Blocked) else resized.figures
+        status = status.model_copy(update={"resources": figures})
+    verdicts = [
+        _most_telling(kind, found) for kind, *found in zip(_CONDITIONS, *parts, strict=True)
+    ]
 
     since = {(old.type, old.status): old.last_transition_time for old in before.conditions}
     conditions = [
@@ -65,6 +100,16 @@ def build_status(
     return status.model_copy(update={"observed_generation": generation, "conditions": conditions})
 
 
+def _unchecked(blocked: Blocked) -> list[Verdict]:
+    unknown: Verdict = ("Unknown", blocked.reason, "not checked while the policy is not ready")
+    return [("False", blocked.reason, str(blocked)), *[unknown] * 4]
+
+
+def _most_telling(kind: str, verdicts: list[Verdict]) -> Verdict:
+    trouble = "True" if kind in ("ScalingLimited", "Learning") else "False"
+    return min(verdicts, key=lambda verdict: (verdict[0] != trouble, verdict[0] == "Unknown"))
+
+
 def essence(status: PolicyStatus) -> object:
     """Return the part of a status whose change is worth a write. Drifting figures are not."""
     return (
@@ -75,6 +120,7 @@ def essence(status: PolicyStatus) -> object:
         status.startup,
         status.recent_changes,
         status.overrides,
+        status.resources and status.resources.model_dump(exclude=_DRIFTING),
         [(condition.status, condition.reason) for condition in status.conditions],
     )
 
@@ -96,24 +142,33 @@ def new_warnings(before: PolicyStatus, after: PolicyStatus) -> dict[str, str]:
 
 def _figures(outcome: Outcome, last_decision: LastDecision) -> PolicyStatus:
     settings, prices = outcome.controller.settings, outcome.controller.tuner.prices
-    ledger, demand = outcome.ledger, outcome.reading.replicas
-    target, interval = settings.target, seconds(outcome.spec.interval)
+    demand, interval = outcome.reading.replicas, seconds(outcome.spec.interval)
+    changes, shortfall = records(settings, prices, outcome.ledger, interval)
     return PolicyStatus(
         demand=None if demand is None else round(min(demand, 1e15), 2),
         current_replicas=outcome.current_replicas,
         recommended_replicas=outcome.decision.replicas,
         last_decision=last_decision,
-        changes=ChangeRecord(
-            cost=format_duration(round(prices.change * interval)),
-            target_per_day=round(target.rate * settings.steps_per_day, 2) if target else None,
-            observed_per_day=round(ledger.changes / ledger.days, 2),
-        ),
-        shortfall=ShortfallRecord(
-            cost=format_duration(round(prices.shortfall * interval)),
-            target=round(settings.shortfall, 9),
-            observed=round(ledger.short / ledger.measured, 6) if ledger.measured else None,
-        ),
+        changes=changes,
+        shortfall=shortfall,
         startup=format_duration(settings.startup * interval),
+    )
+
+
+def records(
+    settings: Settings, prices: Prices, ledger: Ledger, idle_seconds: float
+) -> tuple[ChangeRecord, ShortfallRecord]:
+    """`idle_seconds` is what a price of 1 is worth."""
+    target = settings.target
+    changes = ChangeRecord(
+        cost=format_duration(round(prices.change * idle_seconds)),
+        target_per_day=round(target.rate * settings.steps_per_day, 2) if target else None,
+        observed_per_day=round(ledger.changes / ledger.days, 2),
+    )
+    return changes, ShortfallRecord(
+        cost=format_duration(round(prices.shortfall * idle_seconds)),
+        target=round(settings.shortfall, 9),
+        observed=round(ledger.short / ledger.measured, 6) if ledger.measured else None,
     )
 
 
@@ -129,7 +184,7 @@ def _last_decision(before: LastDecision | None, time: int, outcome: Outcome) -> 
     )
 
 
-def _ready(outcome: Outcome) -> _Verdict:
+def _ready(outcome: Outcome) -> Verdict:
     if (available := _available(outcome))[0] == "False":
         return available
     if outcome.spec.mode == "Recommend":
@@ -137,7 +192,7 @@ def _ready(outcome: Outcome) -> _Verdict:
     return "True", "Enforcing", "deciding and scaling the workload"
 
 
-def _available(outcome: Outcome) -> _Verdict:
+def _available(outcome: Outcome) -> Verdict:
     if problem := outcome.reading.problem:
         return "False", problem.reason, problem.message
     if outcome.controller.recovery.doubted:
@@ -145,7 +200,7 @@ def _available(outcome: Outcome) -> _Verdict:
     return "True", "DemandKnown", "every query returns a number"
 
 
-def _limited(outcome: Outcome) -> _Verdict:
+def _limited(outcome: Outcome) -> Verdict:
     reason = outcome.decision.reason
     patience = max(_STARTUPS_TO_WAIT * outcome.controller.settings.startup, _INTERVALS_TO_WAIT)
     if outcome.waited_for_pods > patience * seconds(outcome.spec.interval):
@@ -158,8 +213,11 @@ def _limited(outcome: Outcome) -> _Verdict:
     return "False", "WithinBounds", "demand fits within max"
 
 
-def _targets(outcome: Outcome) -> _Verdict:
-    settings, ledger = outcome.controller.settings, outcome.ledger
+def _targets(outcome: Outcome) -> Verdict:
+    return targets_verdict(outcome.controller.settings, outcome.ledger)
+
+
+def targets_verdict(settings: Settings, ledger: Ledger) -> Verdict:
     per_day = settings.steps_per_day
     too_many = settings.target and not changes_met(
         ledger.changes, ledger.days * per_day, settings.target
@@ -174,7 +232,7 @@ def _targets(outcome: Outcome) -> _Verdict:
     return "True", "WithinTargets", "changes and shortfall are within their targets"
 
 
-def _learning(outcome: Outcome) -> _Verdict:
+def _learning(outcome: Outcome) -> Verdict:
     experience = outcome.controller.experience
     if outcome.reading_history:
         return "True", Reason.ReadingHistory.name, Reason.ReadingHistory.value

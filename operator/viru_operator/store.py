@@ -19,16 +19,20 @@ class Store:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._loaders = asyncio.Semaphore(_LOADERS)
-        self._versions: dict[str, str] = {}
+        self._versions: dict[str, dict[str, str]] = {}
         self._waiting: dict[str, tuple[Policy, Memory]] = {}
 
     async def load(self, policy: Policy) -> Checkpoint | None:
         """Raises ValueError for a checkpoint that cannot be used, and KubeError."""
+        body = await self.fetch(policy, policy.name)
+        return decode(body) if body else None
+
+    async def fetch(self, policy: Policy, name: str) -> Json | None:
         async with self._loaders:
-            body = await self._read(policy)
+            body = await self._read(policy, name)
         # One left by an earlier policy of this name is on its way out.
         owners = body["metadata"].get("ownerReferences", []) if body else []
-        return decode(body) if body and policy.uid in {owner["uid"] for owner in owners} else None
+        return body if policy.uid in {owner["uid"] for owner in owners} else None
 
     def save_soon(self, policy: Policy, memory: Memory) -> None:
         self._waiting[policy.uid] = policy, memory
@@ -47,7 +51,7 @@ class Store:
         """A failure is only logged: the next pass asks again, and the journal has the changes."""
         try:
             if checkpoint := memory.checkpoint():
-                await self._write(policy, encode(checkpoint, policy))
+                await self.write(policy, encode(checkpoint, policy))
                 memory.note_saved(checkpoint.books)
                 self._waiting.pop(policy.uid, None)
         except KubeError as error:
@@ -55,25 +59,26 @@ class Store:
         except Exception:
             logger.exception("cannot make the checkpoint", extra={"policy": str(policy)})
 
-    async def _read(self, policy: Policy) -> Json | None:
+    async def _read(self, policy: Policy, name: str) -> Json | None:
         try:
-            body = await self._api.get(f"{checkpoints_path(policy.namespace)}/{policy.name}")
+            body = await self._api.get(f"{checkpoints_path(policy.namespace)}/{name}")
         except KubeError as error:
             if error.status != 404:
                 raise
-            self._versions.pop(policy.uid, None)
+            self._versions.get(policy.uid, {}).pop(name, None)
             return None
-        self._versions[policy.uid] = body["metadata"]["resourceVersion"]
+        self._versions.setdefault(policy.uid, {})[name] = body["metadata"]["resourceVersion"]
         return body
 
-    async def _write(self, policy: Policy, body: Json) -> None:
+    async def write(self, policy: Policy, body: Json) -> None:
         method, path = "POST", checkpoints_path(policy.namespace)
-        if version := self._versions.get(policy.uid):
-            method, path = "PUT", f"{path}/{policy.name}"
+        name, versions = body["metadata"]["name"], self._versions.setdefault(policy.uid, {})
+        if version := versions.get(name):
+            method, path = "PUT", f"{path}/{name}"
             body["metadata"]["resourceVersion"] = version
         try:
-            self._versions[policy.uid] = await self._api.write("checkpoint", method, path, body)
+            versions[name] = await self._api.write("checkpoint", method, path, body)
         except KubeError as error:
             if error.status in (404, 409):
-                await self._read(policy)
+                await self._read(policy, name)
             raise

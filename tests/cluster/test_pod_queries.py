@@ -42,7 +42,7 @@ def history(tmp_path_factory):
     share = CORES / np.where(STEPS < READY, 4, 8)
     burning = np.where(STEPS < BURNING_UNTIL, 20 * CORES / 4, share)
     stored = pod_series("web-api-5d8f9c7b6-x2x2x", -100, -100, np.full(COUNT, 9.0))
-    stored |= pod_series("web-5d8f9c7b6-qqqqq", -100, COUNT, np.full(COUNT, 9.0))  # never Ready
+    stored |= pod_series("web-5d8f9c7b6-qqqqq", -100, COUNT, np.full(COUNT, 0.01))  # never Ready
     for letter in "bcdf":
         stored |= pod_series(f"web-5d8f9c7b6-{letter}2222", -100, -100, share)
         stored |= pod_series(f"web-5d8f9c7b6-{letter}4444", BORN, READY, burning)
@@ -65,6 +65,11 @@ def test_total_cpu_ignores_a_start_up_burn_and_a_scale_up(history, container):
         'sum(rate(container_cpu_usage_seconds_total{job="again",pod=~".*(2222|4444)"}[2m]))'
     )
     assert plain.max() > 10 * CORES
+
+
+def test_the_busiest_pods_cpu_leaves_out_a_start_up_burn(history):
+    cores = history(WEB.busiest_cpu("app", 120))[10:]
+    assert (cores.max(), cores[-1]) == pytest.approx((CORES / 4, CORES / 8))
 
 
 @pytest.mark.parametrize("length", [3, 46, 47, 52, 57, 63])

@@ -8,7 +8,9 @@ import yaml
 from playwright.sync_api import sync_playwright
 
 from support import spec_with, unavailable, wandering, write_trace
+from testbed import REPOSITORY
 from viru.replay.report import charts
+from viru.spec.policy import PolicySpec
 
 HOSTILE = "<img src=x onerror=alert(1)>{{7*7}}"
 QUERY = 'sum(rate(x{a="</pre></script><script>alert(1)</script>"}[2m]))\n# a: b'
@@ -81,6 +83,18 @@ def test_it_shows_the_run_zooms_and_keeps_the_users_text_as_text(report, tmp_pat
     page.mouse.up()
     page.wait_for_function("document.querySelector('.timeline').layout.xaxis.range[0] > 5")
     assert chart.evaluate("node => node.layout.xaxis.range[1]") < 30
+
+
+def test_a_policy_with_resources_gets_a_chart_for_each(report, tmp_path):
+    (trace := tmp_path / "t.csv").write_text(f"timestamp,cpu,memory\n0,1,{2**30}\n60,2,{2**31}\n")
+    page = report(trace, "--policy", REPOSITORY / "deploy/examples/resources.yaml")
+    drawn = page.locator(".timeline").evaluate_all("nodes => nodes.map(node => node.data)")
+    assert [[line["y"] for line in lines if line["name"] == "demand"] for lines in drawn] == [
+        [[1, 2]]
+    ] * 2
+    assert "vpa" in lines_of(page, ".timeline")
+    assert "Against the VPA" in page.inner_text(".verdict")
+    PolicySpec.model_validate(yaml.safe_load(page.inner_text("pre"))["spec"])
 
 
 def test_several_traces_share_a_page_and_thinning_keeps_the_peaks(report, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 
 from support import DAY, settings, wandering
 from viru.baselines.vpa import vpa
+from viru.decide import snapshot
 from viru.decide.resize.bounds import Bounds, ResizeSettings
 from viru.decide.resize.controller import ResizeController
 from viru.decide.resize.decision import PodObservation, ResizeReason
@@ -67,6 +68,16 @@ def test_no_size_depends_on_a_later_sample_and_levels_are_kept_to():
     assert len(set(sizes[:, 0, 0])) > 1
     used[300:] *= 3
     np.testing.assert_equal(run(controller(levels), used)[:300], sizes[:300])
+
+
+def test_saving_and_restoring_changes_no_later_size():
+    used, containers = use(3, 200), ((CPU, MEMORY), (None, Bounds(64, 4096, (64, 2048, 4096))))
+    used = np.hstack([used, used])
+    expected, core = run(controller(*containers), used), controller(*containers)
+    for step, row in enumerate(used):
+        if step % 37 == 0:
+            core = snapshot.restore_resizing(snapshot.save(core))
+        np.testing.assert_equal(core.rehearse(step, row.reshape(2, 2)).sizes, expected[step])
 
 
 def test_a_change_to_one_resource_mends_the_others_too():

@@ -26,6 +26,24 @@
 - apiGroups: [apps]
   resources: [deployments/scale, statefulsets/scale]
   verbs: [get, patch]
+{{- if .Values.rbac.resize }}
+- apiGroups: [""]
+  resources: [pods/resize]
+  verbs: [patch]
+{{- end }}
+{{- if or .Values.rbac.resize .Values.rbac.rollout }}
+- apiGroups: [""]
+  resources: [limitranges]
+  verbs: [list]
+- apiGroups: [autoscaling.k8s.io]
+  resources: [verticalpodautoscalers]
+  verbs: [list]
+{{- end }}
+{{- if .Values.rbac.rollout }}
+- apiGroups: [apps]
+  resources: [deployments, statefulsets]
+  verbs: [patch]
+{{- end }}
 {{- range .Values.rbac.extraTargets }}
 - apiGroups: [{{ .apiGroup | quote }}]
   resources: [{{ printf "%s/scale" .resource | quote }}]

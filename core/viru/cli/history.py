@@ -3,6 +3,8 @@
 import argparse
 import contextlib
 import time
+from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -68,17 +70,32 @@ class HistorySource:
         self.notes: list[str] = []
 
     def demand(self, query: str, policy_entry: DemandQuery | None) -> Series:
-        """Read demand, and narrow the range to the part that has data."""
         if_empty = 0.0 if policy_entry and policy_entry.on_empty == "Zero" else None
-        values = self._read("--query", query, if_empty)
-        first, last = np.flatnonzero(~np.isnan(values))[[0, -1]].tolist()
+        return replace(self.together({"--query": query}, if_empty)["--query"], name=query)
+
+    def together(
+        self, queries: Mapping[str, str], if_empty: float | None = None
+    ) -> dict[str, Series]:
+        """Read queries by their labels, and narrow the range to the part that has data."""
+        found = {label: self._read(label, query, if_empty) for label, query in queries.items()}
+        first, last = np.flatnonzero(~np.isnan(list(found.values())).all(axis=0))[[0, -1]].tolist()
         if first == last:
-            raise InputError("--query: a replay needs two samples, and this range has only one")
-        self._start, self._count = self._start + first * self._step, last + 1 - first
-        if self._count < 0.99 * len(values):
+            raise InputError("a replay needs two samples, and this range has only one")
+        asked, self._count = self._count, last + 1 - first
+        self._start += first * self._step
+        if self._count < 0.99 * asked:
             length = format_duration(self._count * self._step)
             self.notes.append(f"Prometheus has data for only {length} of the range.")
-        return Series(query, self._start, self._step, values[first : last + 1])
+        return {
+            label: Series(label, self._start, self._step, values[first : last + 1])
+            for label, values in found.items()
+        }
+
+    def optional(self, query: str) -> Floats:
+        try:
+            return self._prometheus.history(query, self._start, self._step, self._count).values
+        except DemandError as error:
+            raise InputError(str(error)) from None
 
     def replicas(self, query: str) -> Floats:
         values = self._read("--replicas-query", query, None)

@@ -18,6 +18,10 @@ _MAX_BYTES = 4 * 2**20
 
 
 def read_spec(path: Path, group: str, kind: str, model: type[_Model]) -> _Model:
+    return validated(model, read_object(path, group, kind).get("spec"), str(path))
+
+
+def read_object(path: Path, group: str, kind: str) -> dict[str, Any]:
     """`group` is an API group, or a group and a version."""
     found = [
         item
@@ -26,7 +30,7 @@ def read_spec(path: Path, group: str, kind: str, model: type[_Model]) -> _Model:
     ]
     if len(found) != 1:
         raise InputError(f"{path}: expected one {group} {kind}, but found {len(found)}")
-    return validated(model, found[0].get("spec"), str(path))
+    return found[0]
 
 
 def validated(model: type[_Model], spec: object, source: str) -> _Model:

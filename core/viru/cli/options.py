@@ -72,24 +72,41 @@ def add_policy_flags(
     )  # fmt: skip
 
 
-def scenario_of(trace: Series, spec: dict[str, Any], args: argparse.Namespace) -> Scenario:
-    """Apply the flags to a policy's fields, and sample the trace at its interval."""
-    replicas, changes = spec["replicas"], spec.setdefault("changes", {})
+def with_flags(spec: dict[str, Any], args: argparse.Namespace) -> PolicySpec:
+    changes = spec.setdefault("changes", {})
     if args.changes or args.change_cost:
         changes |= {"target": args.changes, "cost": args.change_cost}
-    for section, field, flag in (
+    overrides = [
         (spec, "interval", args.interval),
         (spec, "shortfall", args.shortfall),
         (changes, "limit", args.limit),
-        (replicas, "startup", args.startup),
-        (replicas, "min", args.min),
-        (replicas, "max", args.max),
-        (replicas["demand"][0], "capacityPerReplica", args.capacity),
-    ):
+    ]
+    if replicas := spec.get("replicas"):
+        overrides += [
+            (replicas, "startup", args.startup),
+            (replicas, "min", args.min),
+            (replicas, "max", args.max),
+            (replicas["demand"][0], "capacityPerReplica", args.capacity),
+        ]
+    for section, field, flag in overrides:
         if flag is not None:
             section[field] = flag
-    policy = validated(PolicySpec, spec, "the flags make an invalid policy")
+    return validated(PolicySpec, spec, "the flags make an invalid policy")
+
+
+def scenario_of(trace: Series, spec: dict[str, Any], args: argparse.Namespace) -> Scenario:
+    """Apply the flags to a policy's fields, and sample the trace at its interval."""
+    if "replicas" not in spec:
+        raise InputError(f"{args.policy}: this command needs a policy with replicas")
+    policy = with_flags(spec, args)
     return Scenario(trace.every(seconds(policy.interval)), policy)
+
+
+def warmup_steps(trace: Series, warmup: str) -> int:
+    steps = math.ceil(seconds(warmup) / trace.step)
+    if np.isnan(trace.values[steps:]).all():
+        raise InputError(f"{trace.name}: --warmup {warmup} leaves no demand to score")
+    return steps
 
 
 def spec_for(
@@ -110,6 +127,6 @@ def spec_for(
 
 def read_policy(path: Path) -> PolicySpec:
     spec = read_spec(path, API_VERSION, KIND, PolicySpec)
-    if len(spec.replicas.demand) > 1:
+    if spec.replicas and len(spec.replicas.demand) > 1:
         raise InputError(f"{path}: a trace is one series, so spec.replicas.demand needs one entry")
     return spec

@@ -26,6 +26,10 @@ def score_table(scores: Mapping[str, Score]) -> str:
     return table(score_rows(scores))
 
 
+def overall_heading(traces: int) -> str:
+    return f"All {traces} traces: amounts are totals, and rates and shares are means"
+
+
 def table(rows: Sequence[Row]) -> str:
     first, *rest = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join(

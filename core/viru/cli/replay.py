@@ -3,19 +3,20 @@
 import argparse
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from viru.cli import command, options, output
+from viru.cli import command, options, output, resizing
 from viru.cli.history import add_history_flags
 from viru.cli.own_hpa import add_hpa_flags
 from viru.cli.progress import steps_bar
-from viru.cli.scenarios import load_scenarios
+from viru.cli.scenarios import check_sources, load_scenarios
 from viru.errors import InputError
 from viru.replay import summary
 from viru.replay.algorithms import ALGORITHMS
@@ -38,8 +39,8 @@ def register(commands: "command.Commands") -> None:
     )  # fmt: skip
     parser.add_argument(
         "--algorithm", type=command.checked(_algorithms), action="extend", metavar="NAME,...",
-        help=f"any of {', '.join(ALGORITHMS)}, or all (default: viru,hpa,hpa-tuned,static, "
-        "and actual with --replicas-query)",
+        help=f"any of {', '.join(ALGORITHMS)}, vpa, or all (default: viru,hpa,hpa-tuned,"
+        "static, and actual with --replicas-query; for resources, viru,vpa,static)",
     )  # fmt: skip
     parser.add_argument(
         "--warmup", type=command.duration, default="0s", metavar="2d",
@@ -60,42 +61,64 @@ def register(commands: "command.Commands") -> None:
 
 def _algorithms(text: str) -> list[str]:
     names = [name.strip().lower() for name in text.split(",")]
-    if not set(names) <= {*ALGORITHMS, "all"}:
-        raise ValueError(f"must be all, or a list of {', '.join(ALGORITHMS)}")
+    if not set(names) <= {*ALGORITHMS, "vpa", "all"}:
+        raise ValueError(f"must be all, or a list of {', '.join(ALGORITHMS)}, vpa")
     return names
 
 
 def run(args: argparse.Namespace) -> int:
-    names = _chosen_algorithms(args)
     inputs = [*args.traces, *(value for value in vars(args).values() if isinstance(value, Path))]
     for path in filter(None, (args.allocations, args.report)):
         output.check_output(path, [other for other in inputs if other is not path])
     if args.report and args.allocations and args.report.resolve() == args.allocations.resolve():
         raise InputError(f"{args.report}: --report and --allocations need different files")
 
-    scenarios = load_scenarios(args)
-    tests = _backtests(scenarios, names, curve=bool(args.report))
-    if args.allocations:
-        output.write_csv(args.allocations, _allocations(tests))
-    if args.report:
-        from viru.replay.report import render  # plotly is slow to import
+    check_sources(args)
+    policy = options.read_policy(args.policy) if args.policy else None
+    if policy and policy.resources and not policy.replicas:
+        resized = resizing.backtests(args, policy, policy.resources)
+        _save_allocations(
+            args, {one.scenario.trace.name: resizing.allocations(one) for one in resized}
+        )
+        _save_report(args, lambda report: report.render_resizing(resized))
+        print(json.dumps(resizing.as_json(resized)) if args.json else resizing.as_text(resized))
+        return 0
 
-        page = render(tests)
-        output.write_file(args.report, lambda file: file.write(page))
-
+    names = _chosen_algorithms(args)
+    tests = _backtests(load_scenarios(args, policy), names, curve=bool(args.report))
+    _save_allocations(args, {test.scenario.trace.name: _allocations(test) for test in tests})
+    _save_report(args, lambda report: report.render(tests))
     if args.json:
         for test in tests:
             print(output.describe_scenario(test.scenario), file=sys.stderr)
-        print(json.dumps(_as_json(tests)))
-    else:
-        print(_as_text(tests))
-    if args.report:
-        print(f"Wrote the report to {args.report}", file=sys.stderr)
+    print(json.dumps(_as_json(tests)) if args.json else _as_text(tests))
     return 0
+
+
+def _save_allocations(args: argparse.Namespace, tables: Mapping[str, Mapping[str, Any]]) -> None:
+    if not args.allocations:
+        return
+    parts = list(tables.values())
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if len(parts) > 1:
+        lengths = [len(part["timestamp"]) for part in parts]
+        columns = {"trace": np.repeat(np.array(list(tables), object), lengths), **columns}
+    output.write_csv(args.allocations, columns)
+
+
+def _save_report(args: argparse.Namespace, render: Callable[[ModuleType], str]) -> None:
+    if args.report:
+        from viru.replay import report  # plotly is slow to import
+
+        page = render(report)
+        output.write_file(args.report, lambda file: file.write(page))
+        print(f"Wrote the report to {args.report}", file=sys.stderr)
 
 
 def _chosen_algorithms(args: argparse.Namespace) -> list[str]:
     asked = args.algorithm or []
+    if "vpa" in asked:
+        raise InputError("--algorithm vpa needs a --policy with resources, and no replicas")
     if "actual" in asked and not args.replicas_query:
         raise InputError("--algorithm actual needs --prometheus and --replicas-query")
     names = ALGORITHMS if "all" in asked else dict.fromkeys(asked or _DEFAULT_ALGORITHMS)
@@ -115,14 +138,9 @@ def _backtests(
     ]
 
 
-def _allocations(tests: Sequence[Backtest]) -> dict[str, Any]:
-    tables = []
-    for test in tests:
-        trace = test.scenario.trace
-        name = {"trace": np.full(len(trace.values), trace.name, object)} if len(tests) > 1 else {}
-        sizes = {algorithm: run.replicas for algorithm, run in test.runs.items()}
-        tables.append({**name, "timestamp": trace.times, "demand": trace.values, **sizes})
-    return {column: np.concatenate([table[column] for table in tables]) for column in tables[0]}
+def _allocations(test: Backtest) -> dict[str, Any]:
+    trace, sizes = test.scenario.trace, {name: run.replicas for name, run in test.runs.items()}
+    return {"timestamp": trace.times, "demand": trace.values, **sizes}
 
 
 def _as_json(tests: Sequence[Backtest]) -> dict[str, Any]:
@@ -145,7 +163,7 @@ def _as_text(tests: Sequence[Backtest]) -> str:
             blocks += [output.labelled(legend), output.paragraphs(verdict(test))]
     if len(tests) > 1:
         blocks += [
-            f"All {len(tests)} traces: amounts are totals, and rates and shares are means",
+            output.overall_heading(len(tests)),
             output.score_table(summary.overall_scores(tests)),
             output.paragraphs(overall_verdict(tests)),
         ]

@@ -1,7 +1,6 @@
 """Turn the command line of `viru replay` into the scenarios to run."""
 
 import argparse
-import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,11 +28,15 @@ _NEEDS = {
 }
 
 
-def load_scenarios(args: argparse.Namespace) -> list[Scenario]:
+def check_sources(args: argparse.Namespace) -> None:
     for flag, needed in _NEEDS.items():
         if getattr(args, flag) is not None and not getattr(args, needed):
             raise InputError(f"--{flag.replace('_', '-')} needs --{needed}")
-    policy = options.read_policy(args.policy) if args.policy else None
+    if args.prometheus and args.traces:
+        raise InputError("give either a TRACE or --prometheus, not both")
+
+
+def load_scenarios(args: argparse.Namespace, policy: PolicySpec | None) -> list[Scenario]:
     hpa = OwnHpa.read(args.hpa, args.hpa_metric) if args.hpa else None
     if args.prometheus:
         return [_from_prometheus(args, policy, hpa)]
@@ -45,9 +48,7 @@ def load_scenarios(args: argparse.Namespace) -> list[Scenario]:
 def _from_prometheus(
     args: argparse.Namespace, policy: PolicySpec | None, hpa: OwnHpa | None
 ) -> Scenario:
-    if args.traces:
-        raise InputError("give either a TRACE or --prometheus, not both")
-    entry = policy.replicas.demand[0] if policy else None
+    entry = policy.replica_rules.demand[0] if policy else None
     if not (query := args.query or (entry and entry.query)):
         raise InputError("--prometheus needs --query, or a --policy that holds one")
     interval = args.interval or (policy.interval if policy else "60s")
@@ -81,10 +82,10 @@ def _scenario(
         replicas["demand"][0]["query"] = query
 
     scenario = options.scenario_of(trace, spec, args)
-    warmup = math.ceil(seconds(args.warmup) / scenario.trace.step)
-    if np.isnan(scenario.trace.values[warmup:]).all():
-        raise InputError(f"{trace.name}: --warmup {args.warmup} leaves no demand to score")
-    bounds, hpa = scenario.spec.replicas, own.simulated(scenario.capacity) if own else None
+    warmup = options.warmup_steps(scenario.trace, args.warmup)
+    if scenario.spec.resources:
+        notes.append("Only the replicas are replayed; for memory, use a policy without them.")
+    bounds, hpa = scenario.spec.replica_rules, own.simulated(scenario.capacity) if own else None
     if args.hpa_target:
         hpa = Hpa(args.hpa_target, max(bounds.min, 1), bounds.max)
     return replace(scenario, warmup=warmup, hpa=hpa, notes=tuple(notes))

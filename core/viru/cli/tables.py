@@ -1,12 +1,17 @@
 """The flags that say how to read a trace file."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from viru.cli.command import checked
 from viru.demand.series import Series
 from viru.spec.units import seconds
+
+if TYPE_CHECKING:
+    from viru.demand.table import Hints
 
 _TIME_FORMATS = ("day-first", "month-first", "s", "ms", "us", "ns", "excel")
 
@@ -56,9 +61,21 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
 
 def read_trace(path: Path, args: argparse.Namespace) -> Series:
     # pandas takes a second to load, which --help and a synthetic replay should not wait for.
-    from viru.demand.table import Hints, read_table
+    from viru.demand.table import read_table
 
-    hints = Hints(
+    return read_table(path, _hints(args))
+
+
+def read_columns(path: Path, args: argparse.Namespace, names: Sequence[str]) -> dict[str, Series]:
+    from viru.demand.table import read_table_columns
+
+    return read_table_columns(path, _hints(args), names)
+
+
+def _hints(args: argparse.Namespace) -> "Hints":
+    from viru.demand.table import Hints
+
+    return Hints(
         column=args.column,
         time_column=args.time_column,
         time_format=args.time_format,
@@ -68,4 +85,3 @@ def read_trace(path: Path, args: argparse.Namespace) -> Series:
         repeats=args.repeats,
         interval=seconds(args.interval) if args.interval else None,
     )
-    return read_table(path, hints)

@@ -5,7 +5,7 @@ makes the same decisions on the same samples.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from viru.spec.policy import PolicySpec, Rate
@@ -38,21 +38,34 @@ class Settings:
 
     @classmethod
     def of(cls, spec: PolicySpec, speedup: float = 1.0, measured_startup: int = 1) -> Self:
-        interval, changes, startup = seconds(spec.interval), spec.changes, spec.replicas.startup
+        rules, startup = spec.replica_rules, measured_startup
+        if rules.startup is not None:
+            startup = math.ceil(seconds(rules.startup) / seconds(spec.interval))
+        return replace(
+            cls.timing_of(spec, speedup),
+            min_replicas=rules.min,
+            max_replicas=rules.max,
+            startup=startup,
+            fallback=rules.fallback or 0,
+        )
+
+    @classmethod
+    def timing_of(cls, spec: PolicySpec, speedup: float = 1.0) -> Self:
+        """Return the part that is not about replicas, with a start-up of one interval."""
+        interval, changes = seconds(spec.interval), spec.changes
 
         def budget(rate: Rate | None) -> Budget | None:
             return None if rate is None else Budget(rate.count, seconds(rate.per) / interval)
 
         return cls(
-            min_replicas=spec.replicas.min,
-            max_replicas=spec.replicas.max,
+            min_replicas=1,
+            max_replicas=1,
             steps_per_day=DAY / (interval * speedup),
             target=budget(changes.rate),
             cost=None if changes.cost is None else seconds(changes.cost) / interval,
             limit=budget(changes.limit),
             shortfall=share(spec.shortfall),
-            startup=measured_startup if startup is None else math.ceil(seconds(startup) / interval),
-            fallback=spec.replicas.fallback or 0,
+            startup=1,
         )
 
     @property

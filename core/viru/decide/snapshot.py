@@ -8,16 +8,22 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from viru.decide.controller import Controller
+from viru.decide.resize.bounds import ResizeSettings
+from viru.decide.resize.controller import ResizeController
 from viru.decide.settings import Settings
 
 FORMAT = 1
-_SETTINGS = TypeAdapter(Settings)
+_SETTINGS, _RESIZE_SETTINGS = TypeAdapter(Settings), TypeAdapter(ResizeSettings)
+
+_Core = TypeVar("_Core", Controller, ResizeController)
 
 
 def fields(part: object, prefix: str = "") -> Iterator[tuple[str, object, str]]:
@@ -27,16 +33,19 @@ def fields(part: object, prefix: str = "") -> Iterator[tuple[str, object, str]]:
             continue
         if hasattr(value, "__dict__"):
             yield from fields(value, f"{prefix}{name}.")
+        elif isinstance(value, tuple):
+            for index, each in enumerate(value):
+                yield from fields(each, f"{prefix}{name}.{index}.")
         else:
             yield prefix + name, part, name
 
 
-def save(controller: Controller) -> bytes:
+def save(controller: Controller | ResizeController) -> bytes:
     state = {path: getattr(owner, name) for path, owner, name in fields(controller)}
     arrays = {path: value for path, value in state.items() if isinstance(value, np.ndarray)}
     header = {
         "format": FORMAT,
-        "settings": _SETTINGS.dump_python(controller.settings),
+        "settings": asdict(controller.settings),
         "values": {path: value for path, value in state.items() if path not in arrays},
     }
     buffer = io.BytesIO()
@@ -46,13 +55,23 @@ def save(controller: Controller) -> bytes:
 
 def restore(saved: bytes) -> Controller:
     """Rebuild a controller. Raises ValueError for bytes that are damaged or in another format."""
+    return _restore(saved, lambda fields: Controller(_SETTINGS.validate_python(fields)))
+
+
+def restore_resizing(saved: bytes) -> ResizeController:
+    return _restore(
+        saved, lambda fields: ResizeController(_RESIZE_SETTINGS.validate_python(fields))
+    )
+
+
+def _restore(saved: bytes, new: Callable[[object], _Core]) -> _Core:
     try:
         state = dict(np.load(io.BytesIO(saved), allow_pickle=False))
         header = json.loads(state["header"].item())
         if header["format"] != FORMAT:
             raise ValueError(f"the snapshot has format {header['format']}, not {FORMAT}")
         state |= header["values"]
-        controller = Controller(_SETTINGS.validate_python(header["settings"]))
+        controller = new(header["settings"])
         for path, owner, name in list(fields(controller)):
             _check_layout(path, getattr(owner, name), state[path])
             setattr(owner, name, state[path])

@@ -40,7 +40,7 @@ def _actual(scenario: Scenario, _: Advance) -> Run:
 
 
 def _given_hpa(scenario: Scenario) -> Hpa:
-    bounds = scenario.spec.replicas
+    bounds = scenario.spec.replica_rules
     return scenario.hpa or Hpa(DEFAULT_UTILIZATION / 100, max(bounds.min, 1), bounds.max)
 
 
@@ -54,7 +54,7 @@ def _hpa(choose: Callable[[Scenario], Hpa], about: str) -> Algorithm:
 
 def _extreme(name: str, about: str) -> Algorithm:
     def run(scenario: Scenario, _: Advance) -> Run:
-        bounds = scenario.spec.replicas
+        bounds = scenario.spec.replica_rules
         return Run(references(scenario.demand, bounds.min, bounds.max)[name], about)
 
     return run

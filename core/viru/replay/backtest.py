@@ -8,7 +8,7 @@ from viru.replay.algorithms import Run
 from viru.replay.runner import Job
 from viru.replay.scenario import Scenario
 from viru.replay.score import Score, missed_targets, ready_after, score
-from viru.spec.policy import Rate
+from viru.spec.policy import PolicySpec, Rate
 from viru.spec.units import format_duration, seconds
 
 # The algorithms that aim at the targets, and how much more often they may change along the curve.
@@ -45,7 +45,7 @@ class Backtest:
                 runs[name], scores[name] = run, result
             if name in _AIMING:
                 held = not missed_targets(result, settings)
-                point = CurvePoint(describe_changes(variant), result, held)
+                point = CurvePoint(describe_changes(variant.spec), result, held)
                 curves.setdefault(name, []).append(point)
         return cls(scenario, runs, scores, curves)
 
@@ -57,8 +57,8 @@ def jobs_for(scenario: Scenario, algorithms: Sequence[str], *, curve: bool) -> l
     ]
 
 
-def describe_changes(scenario: Scenario) -> str:
-    changes = scenario.spec.changes
+def describe_changes(spec: PolicySpec) -> str:
+    changes = spec.changes
     if rate := changes.rate:
         return f"{rate.count} change{'s' * (rate.count != 1)} per {rate.per}"
     return f"change cost {changes.cost}"

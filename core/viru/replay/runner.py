@@ -6,7 +6,7 @@ import signal
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from multiprocessing.queues import SimpleQueue
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from viru.replay.algorithms import ALGORITHMS, Run
 from viru.replay.scenario import Advance, Scenario
@@ -15,6 +15,17 @@ from viru.replay.scenario import Advance, Scenario
 _STEPS_WORTH_A_PROCESS = 20_000
 
 _progress: "SimpleQueue[int]"
+_Result = TypeVar("_Result", covariant=True)
+
+
+class Work(Protocol[_Result]):
+    @property
+    def algorithm(self) -> str: ...
+
+    @property
+    def steps(self) -> int: ...
+
+    def run(self, advance: Advance) -> _Result: ...
 
 
 class Job(NamedTuple):
@@ -34,6 +45,10 @@ class Job(NamedTuple):
 
 
 def run_jobs(jobs: Sequence[Job], advance: Advance) -> list[Run]:
+    return run_apart(jobs, advance)
+
+
+def run_apart(jobs: Sequence[Work[_Result]], advance: Advance) -> list[_Result]:
     long_jobs = [job.steps for job in jobs if job.algorithm == "viru"]
     workers = min(_cores(), len(long_jobs), sum(long_jobs) // _STEPS_WORTH_A_PROCESS)
     if workers < 2:
@@ -70,5 +85,5 @@ def _start_worker(progress: "SimpleQueue[int]") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _work(job: Job) -> Run:
+def _work(job: Work[_Result]) -> _Result:
     return job.run(_progress.put)

@@ -39,7 +39,7 @@ class Scenario:
 
     @property
     def capacity(self) -> float:
-        return self.spec.replicas.demand[0].capacity_per_replica
+        return self.spec.replica_rules.demand[0].capacity_per_replica
 
     @property
     def demand(self) -> Floats:

@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 
 from viru.decide.arrays import Bools, Floats, Ints
 from viru.decide.ledger import SLACK
 from viru.decide.settings import Settings
+
+Sizes = TypeVar("Sizes", Ints, Floats)
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Score:
     hours_short: float
 
 
-def ready_after(requested: Ints, startup_steps: int) -> Ints:
+def ready_after(requested: Sizes, startup_steps: int) -> Sizes:
     """Return the ready replicas: the fewest requested over this step and the start-up before it."""
     ready, covered = requested.copy(), 1
     while covered <= min(startup_steps, len(ready) - 1):
@@ -37,7 +40,7 @@ def ready_after(requested: Ints, startup_steps: int) -> Ints:
 
 
 def score(
-    demand: Floats, requested: Ints, ready: Ints, steps_per_day: float, warmup: int = 0
+    demand: Floats, requested: Sizes, ready: Sizes, steps_per_day: float, warmup: int = 0
 ) -> Score:
     """Score all but the first `warmup` steps."""
     known = ~np.isnan(demand)
@@ -74,7 +77,7 @@ def combined(scores: Sequence[Score]) -> Score:
     )
 
 
-def is_short(demand: Floats, ready: Ints) -> Bools:
+def is_short(demand: Floats, ready: Floats | Ints) -> Bools:
     return demand - 1e-9 > ready
 
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from viru.demand.series import Series
 from viru.replay.backtest import Backtest, describe_changes
 from viru.replay.scenario import Scenario
 from viru.replay.score import Score, combined, missed_targets
@@ -17,27 +18,30 @@ _HEADINGS = ("replica-hours", "waste", "utilization", "changes", "a day", "short
 _DATES = (3650 * DAY, 250e9)
 
 
-def has_dates(scenario: Scenario) -> bool:
-    trace = scenario.trace
+def has_dates(trace: Series) -> bool:
     return _DATES[0] < trace.start < _DATES[1] - len(trace.values) * trace.step
 
 
-def facts(scenario: Scenario) -> list[tuple[str, str]]:
-    trace, spec = scenario.trace, scenario.spec
+def describe_trace(trace: Series, warmup: int) -> tuple[str, str]:
     extent = f"{len(trace.values):,} steps of {format_duration(trace.step)}"
-    if has_dates(scenario):
+    if has_dates(trace):
         extent += f" from {datetime.fromtimestamp(trace.start, UTC):%Y-%m-%d %H:%M} UTC"
     if gaps := int(np.isnan(trace.values).sum()):
         extent += f", {gaps:,} with no data"
-    if scenario.warmup:
-        extent += f", the first {scenario.warmup:,} not scored"
+    if warmup:
+        extent += f", the first {warmup:,} not scored"
+    return "Trace", f"{trace.name}: {extent}"
+
+
+def facts(scenario: Scenario) -> list[tuple[str, str]]:
+    spec, bounds = scenario.spec, scenario.spec.replica_rules
     policy = (
-        f"{spec.replicas.min} to {spec.replicas.max} replicas of capacity {scenario.capacity:g}, "
-        f"{describe_changes(scenario)}, shortfall {spec.shortfall}, "
-        f"start-up {format_duration(scenario.settings.startup * trace.step)}"
+        f"{bounds.min} to {bounds.max} replicas of capacity {scenario.capacity:g}, "
+        f"{describe_changes(spec)}, shortfall {spec.shortfall}, "
+        f"start-up {format_duration(scenario.settings.startup * scenario.trace.step)}"
     )
     notes = [("Note", note) for note in scenario.notes]
-    return [("Trace", f"{trace.name}: {extent}"), ("Policy", policy), *notes]
+    return [describe_trace(scenario.trace, scenario.warmup), ("Policy", policy), *notes]
 
 
 def score_rows(scores: Mapping[str, Score]) -> list[Row]:
@@ -62,13 +66,13 @@ def overall_scores(tests: Sequence[Backtest]) -> dict[str, Score]:
 def _cells(score: Score) -> Row:
     return (
         f"{score.replica_hours:,.{0 if score.replica_hours >= 100 else 1}f}",
-        _percent(score.waste),
-        _percent(score.utilization),
+        percent(score.waste),
+        percent(score.utilization),
         f"{score.changes:,}",
         f"{score.changes_per_day:,.1f}",
-        _percent(score.shortfall, 2),
+        percent(score.shortfall, 2),
     )
 
 
-def _percent(share: float | None, digits: int = 1) -> str:
+def percent(share: float | None, digits: int = 1) -> str:
     return "-" if share is None else f"{share:.{digits}%}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from viru.decide.settings import Settings
 from viru.replay.backtest import Backtest
 from viru.replay.score import Score, missed_targets
 from viru.spec.units import format_duration
@@ -88,20 +89,25 @@ def _hours(result: Score) -> str:
     return format_duration(result.hours_short * 3600)
 
 
-def _targets(test: Backtest) -> Iterator[str]:
-    scenario, result = test.scenario, test.scores["viru"]
-    settings, demand = scenario.settings, scenario.demand
-    missed = missed_targets(result, settings)
-
+def target_lines(
+    changes_per_day: float, shortfall: float | None, missed: Sequence[str], settings: Settings
+) -> Iterator[str]:
     def line(target: str, figures: str) -> str:
         outcome = "missed by more than 10%" if target in missed else "met"
         return f"The {target} target was {outcome}: {figures}."
 
     if settings.target:
         wanted = settings.target.rate * settings.steps_per_day
-        yield line("change", f"{result.changes_per_day:,.1f} a day against {wanted:,.1f}")
-    if result.shortfall is not None:
-        yield line("shortfall", f"{result.shortfall:.2%} against {settings.shortfall * 100:g}%")
+        yield line("change", f"{changes_per_day:,.1f} a day against {wanted:,.1f}")
+    if shortfall is not None:
+        yield line("shortfall", f"{shortfall:.2%} against {settings.shortfall * 100:g}%")
+
+
+def _targets(test: Backtest) -> Iterator[str]:
+    scenario, result = test.scenario, test.scores["viru"]
+    settings, demand = scenario.settings, scenario.demand
+    missed = missed_targets(result, settings)
+    yield from target_lines(result.changes_per_day, result.shortfall, missed, settings)
     if missed == ["change"]:
         yield "Capacity comes first: a scale-up that demand needs is never delayed."
     if beyond := np.count_nonzero(demand > settings.max_replicas + 1e-9):

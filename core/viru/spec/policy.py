@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from viru.spec.base import ApiModel
+from viru.spec.resources import Resources
 from viru.spec.units import Duration, Interval, ListedPeriod, Percentage, Period, Quantity
 
 GROUP, VERSION = "viru.dev", "v1alpha1"
@@ -22,6 +23,12 @@ _DNS_NAME = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?"
 _BOUNDS_IN_ORDER = "min must not be above max"
 _FALLBACK_IN_BOUNDS = "fallback must not be above max"
 _TARGET_OR_COST = "set target or cost, not both"
+_REPLICAS_OR_RESOURCES = "set replicas, resources or both"
+_NO_CPU_BESIDE_REPLICAS = (
+    "replicas and resources.cpu feed back on each other: more replicas use less CPU each, and a "
+    "smaller pod serves less than capacityPerReplica; size only memory beside replicas"
+)
+_RESIZABLE_KINDS = "resources needs a targetRef of kind Deployment or StatefulSet, in apps/v1"
 
 
 def _rules(*rules: tuple[str, str]) -> ConfigDict:
@@ -129,12 +136,28 @@ class PrometheusSource(ApiModel):
 class PolicySpec(ApiModel):
     """Which workload to scale, on what demand, and how often it may change or run short."""
 
+    model_config = _rules(
+        ("has(self.replicas) || has(self.resources)", _REPLICAS_OR_RESOURCES),
+        (
+            "!has(self.replicas) || !has(self.resources) "
+            "|| !self.resources.containers.exists(one, has(one.cpu))",
+            _NO_CPU_BESIDE_REPLICAS,
+        ),
+        (
+            "!has(self.resources) || self.targetRef.apiVersion == 'apps/v1' "
+            "&& self.targetRef.kind in ['Deployment', 'StatefulSet']",
+            _RESIZABLE_KINDS,
+        ),
+    )
+
     target_ref: TargetRef
     """The workload to scale, in the policy's namespace."""
-    replicas: Replicas
+    replicas: Replicas | None = None
     """The bounds on the replica count, and the demand that it must cover."""
+    resources: Resources | None = None
+    """Size each pod's CPU and memory instead, or its memory beside `replicas`."""
     changes: Changes = Field(default_factory=Changes)
-    """How often the replica count may change. A scale-up that demand needs is never delayed."""
+    """How often the size may change. A scale-up that demand needs is never delayed."""
     shortfall: Percentage = "0.1%"
     """The share of time in which demand may exceed what the ready replicas can serve."""
     mode: Literal["Enforce", "Recommend"] = "Enforce"
@@ -147,3 +170,22 @@ class PolicySpec(ApiModel):
     """How much past demand to read from Prometheus before the first decision. 0s reads none."""
     prometheus: PrometheusSource | None = None
     """Where the queries go, instead of to the operator's Prometheus with its credentials."""
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        if not self.resources:
+            if not self.replicas:
+                raise ValueError(_REPLICAS_OR_RESOURCES)
+            return self
+        if self.replicas and any(container.cpu for container in self.resources.containers):
+            raise ValueError(_NO_CPU_BESIDE_REPLICAS)
+        ref = self.target_ref
+        if ref.api_version != "apps/v1" or ref.kind not in ("Deployment", "StatefulSet"):
+            raise ValueError(_RESIZABLE_KINDS)
+        return self
+
+    @property
+    def replica_rules(self) -> Replicas:
+        """`replicas`, for code that runs only on policies that have it."""
+        assert self.replicas is not None
+        return self.replicas

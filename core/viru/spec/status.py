@@ -73,6 +73,37 @@ class ShortfallRecord(ApiModel):
     """From 0 to 1, over up to 7 days. Absent if readiness is unknown."""
 
 
+class ResourceFigures(ApiModel):
+    used: str | None = None
+    """By the busiest pod, when the status was written. Absent while unknown."""
+    current: str | None = None
+    """The smallest request that a running pod really has."""
+    recommended: str
+    """The request that viru chose."""
+
+
+class ContainerFigures(ApiModel):
+    name: str
+    """The container."""
+    cpu: ResourceFigures | None = None
+    """Its CPU."""
+    memory: ResourceFigures | None = None
+    """Its memory."""
+
+
+class ResourceStatus(ApiModel):
+    containers: list[ContainerFigures]
+    """Each container that is sized."""
+    reason: str
+    """Why these requests, as one CamelCase word."""
+    message: str
+    """Why these requests, for people."""
+    changes: ChangeRecord
+    """The price, in idle core-time, and the rate of resizes."""
+    shortfall: ShortfallRecord
+    """The price and the share of intervals with CPU use above the request."""
+
+
 class PolicyStatus(ApiModel):
     """What the operator last saw and decided."""
 
@@ -96,6 +127,8 @@ class PolicyStatus(ApiModel):
     """The latest changes. Each is recorded here before it is made, so that no crash loses one."""
     overrides: Overrides | None = None
     """Changes of size that viru did not make."""
+    resources: ResourceStatus | None = None
+    """The sizes of the pods, for a policy with `resources`."""
     conditions: list[Condition] = Field(
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},

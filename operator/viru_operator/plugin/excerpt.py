@@ -76,7 +76,7 @@ class Excerpt:
         return self.scenario.demand[self.start : self.end]
 
     def references(self) -> dict[str, Ints]:
-        replicas = self.scenario.spec.replicas
+        replicas = self.scenario.spec.replica_rules
         return references(self.demand, replicas.min, replicas.max)
 
     @property
@@ -108,7 +108,9 @@ class Excerpt:
             cost=spec.changes.cost and shrunk(spec.changes.cost),
             limit=quickened(spec.changes.limit),
         )
-        replicas = spec.replicas.model_copy(update={"startup": f"{Settings.of(spec).startup}s"})
+        replicas = spec.replica_rules.model_copy(
+            update={"startup": f"{Settings.of(spec).startup}s"}
+        )
         fixed = {
             "interval": "1s",
             "history": f"{self.history}s",
@@ -130,7 +132,7 @@ class Excerpt:
 
 def _liveliest_start(scenario: Scenario, steps: int) -> int:
     """Favour many moves in both directions, over a wide range, with some history before them."""
-    replicas = scenario.spec.replicas
+    replicas = scenario.spec.replica_rules
     needed = references(scenario.demand, replicas.min, replicas.max)["follow"]
     earliest = min(_WANTED_HISTORY, len(needed) - steps)
     stride = len(needed) // _MAX_CANDIDATES + 1

@@ -49,6 +49,7 @@ def deployment(image: str, replicas: int) -> Json:
 def policy(excerpt: Excerpt, namespace: str, delay: int) -> Json:
     """Return a policy that reads the trace `delay` seconds late, by when it has been scraped."""
     spec = excerpt.fast_spec().manifest()
+    spec.pop("resources", None)
     spec["targetRef"] = {"apiVersion": "apps/v1", "kind": "Deployment", "name": WORKLOAD}
     query = f'max({exporter.METRIC}{{replay="{namespace}"}} offset {delay}s)'
     spec["replicas"]["demand"][0] |= {"query": query, "onEmpty": "Hold"}

@@ -92,7 +92,7 @@ def load_excerpt(args: argparse.Namespace) -> Excerpt:
     policy = options.read_policy(args.policy) if args.policy else None
     spec = policy.manifest() if policy else options.spec_for(trace, args, _MAX_PODS)
     scenario = options.scenario_of(trace, spec, args)
-    if (most := scenario.spec.replicas.max) > _MAX_PODS:
+    if (most := scenario.spec.replica_rules.max) > _MAX_PODS:
         raise InputError(f"this could start {most} pods; give a --max of at most {_MAX_PODS}")
     if args.interval or args.policy or args.start is not None:
         excerpt = Excerpt.of(scenario, args.steps, args.start)

@@ -52,6 +52,18 @@ class ResizeController:
         self.last_was_change = bool((resize.sizes != seen.current).any())
         return resize
 
+    def changes_made(self) -> list[int]:
+        """Return the steps of the latest changes, with one that is not yet seen to be made."""
+        return self.change_steps + ([self.last_step] if self.last_was_change else [])
+
+    def recount(self, change_steps: list[int]) -> None:
+        """Count these changes, and not rehearsed ones, against the limit."""
+        self.change_steps, self.last_was_change = change_steps, False
+
+    @property
+    def memory_needs(self) -> Floats:
+        return np.array([planner.memory.need for planner in self.planners])
+
     def _managed(self) -> Iterator[tuple[tuple[int, int], Bounds]]:
         for container, pair in enumerate(self.settings.containers):
             yield from (((container, kind), each) for kind, each in enumerate(pair) if each)

@@ -61,9 +61,6 @@ class ContainerPlanner:
         # A container may use more than it requests, and a resize would come after a lone burst.
         return (cpu if before is None else min(cpu, before), self.memory.need), whole
 
-    def drop_plan(self) -> None:
-        self.solved_prices = [0.0, 0.0]
-
     def advise(self, current: Floats, prices: Prices) -> tuple[float, Floats]:
         """Return what holding costs, as a share of λ, and the size that a change would go to."""
         memory = math.log(self.memory.need) if self._memory else 0.0

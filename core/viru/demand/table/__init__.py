@@ -4,6 +4,9 @@
 read them, and `grid` puts the result on a regular step. Importing this package loads pandas.
 """
 
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +19,41 @@ from viru.demand.table.numbers import read_demand
 from viru.demand.table.times import read_times
 from viru.errors import InputError
 
-__all__ = ["Hints", "read_table"]
+__all__ = ["Hints", "read_table", "read_table_columns"]
 
 
 def read_table(path: Path, hints: Hints | None = None) -> Series:
     """Return the demand in a file, or in standard input for `-`. Its name says how it was read."""
-    name, hints = "standard input" if path == source.STDIN else str(path), hints or Hints()
-    try:
+    hints = hints or Hints()
+    with _explaining(path) as name:
         table = source.load(path, hints)
         times = read_times(table, columns.take_time(table, hints), hints)
         read = _events if _is_log(table, times, hints) else _samples
         start, step, values = read(table, times, hints)
-    except Unreadable as error:
-        raise InputError(f"{name}{error.place}: {error}") from None
     return Series(
         f"{name} ({'; '.join(table.notes)})" if table.notes else name, start, step, values
     )
+
+
+def read_table_columns(path: Path, hints: Hints, wanted: Sequence[str]) -> dict[str, Series]:
+    """Return several columns of samples by name, all on one grid."""
+    with _explaining(path) as name:
+        table = source.load(path, hints)
+        times = read_times(table, columns.take_time(table, hints), hints)
+        if missing := [one for one in wanted if one not in map(str.casefold, table.names)]:
+            raise Unreadable(f"it needs a column named {' and one named '.join(missing)}")
+        return {
+            one: Series(name, *_samples(table, times, replace(hints, column=one))) for one in wanted
+        }
+
+
+@contextlib.contextmanager
+def _explaining(path: Path) -> Iterator[str]:
+    name = "standard input" if path == source.STDIN else str(path)
+    try:
+        yield name
+    except Unreadable as error:
+        raise InputError(f"{name}{error.place}: {error}") from None
 
 
 def _is_log(table: Table, times: Floats, hints: Hints) -> bool:

@@ -1,14 +1,16 @@
 """The report's charts, as Plotly figures."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from viru.decide.arrays import Floats, Ints
+from viru.demand.series import Series
 from viru.replay.backtest import Backtest
-from viru.replay.scenario import Scenario
 from viru.replay.score import is_short, missed_targets, ready_after
 from viru.replay.summary import has_dates
 
@@ -20,6 +22,7 @@ _COLOURS = {
     "viru": "#0072b2",
     "actual": "#000000",
     "hpa": "#d55e00",
+    "vpa": "#d55e00",
     "hpa-behavior": "#e69f00",
     "hpa-tuned": "#009e73",
     "static": "#6b7280",
@@ -37,14 +40,28 @@ _LAYOUT = {
 }
 
 
-def steps_per_point(scenario: Scenario) -> int:
-    return math.ceil(len(scenario.trace.values) / _MAX_POINTS)
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One quantity over time."""
+
+    trace: Series
+    demand: Floats
+    sizes: Mapping[str, Floats | Ints]
+    prices: Mapping[str, Floats | None]
+    unit: str
+    price_unit: str
+    startup: int
+    warmup: int
 
 
-def timeline(test: Backtest) -> Figure:
+def steps_per_point(trace: Series) -> int:
+    return math.ceil(len(trace.values) / _MAX_POINTS)
+
+
+def timeline(track: Track) -> Figure:
     """Demand and allocations with their shortfalls marked, above λ on the same time axis."""
-    scenario, stride = test.scenario, steps_per_point(test.scenario)
-    trace, demand, dated = scenario.trace, scenario.demand, has_dates(scenario)
+    trace, demand = track.trace, track.demand
+    stride, dated = steps_per_point(trace), has_dates(trace)
     # Plotly counts dates in milliseconds. An undated trace is shown in hours from its start.
     start, step = (trace.start * 1000, trace.step * 1000) if dated else (0, trace.step / 3600)
     first = f"{datetime.fromtimestamp(trace.start, UTC):%Y-%m-%d %H:%M:%S}" if dated else 0
@@ -55,10 +72,10 @@ def timeline(test: Backtest) -> Figure:
         return {**grid, "name": name, "y": _peaks(values, stride), "line": style}
 
     lines, marks = [line("demand", demand, _DEMAND_COLOUR, width=1)], []
-    for index, (name, run) in enumerate(test.runs.items()):
+    for index, (name, sizes) in enumerate(track.sizes.items()):
         group = {"legendgroup": name, "visible": index < _SHOWN_AT_FIRST or "legendonly"}
-        lines.append(line(name, run.replicas, _COLOURS[name]) | group)
-        ready = ready_after(run.replicas, scenario.settings.startup)
+        lines.append(line(name, sizes, _COLOURS[name]) | group)
+        ready = ready_after(sizes.astype(float), track.startup)
         short = _peaks(np.where(is_short(demand, ready), demand, np.nan), stride)
         points = [point for point, value in enumerate(short) if value is not None]
         marks.append(
@@ -72,8 +89,8 @@ def timeline(test: Backtest) -> Figure:
                 "hoverinfo": "skip",
             }
         )
-        if run.change_prices is not None:
-            price = line("λ", run.change_prices, _COLOURS[name], width=1.2)
+        if (prices := track.prices.get(name)) is not None:
+            price = line("λ", prices, _COLOURS[name], width=1.2)
             lines.append(price | {"yaxis": "y2", "showlegend": False})
 
     has_price = any("yaxis" in drawn for drawn in lines)
@@ -86,18 +103,18 @@ def timeline(test: Backtest) -> Figure:
             "anchor": "y2" if has_price else "y",
         },
         "yaxis": {
-            "title": {"text": "replicas"},
+            "title": {"text": track.unit},
             "domain": [0.27 if has_price else 0, 1],
             "rangemode": "tozero",
         },
         "yaxis2": {
-            "title": {"text": "λ, replica-hours"},
+            "title": {"text": f"λ, {track.price_unit}"},
             "domain": [0, 0.21],
             "rangemode": "tozero",
         },
     }
-    if scenario.warmup:
-        span = {"x0": start, "x1": start + scenario.warmup * step, "y0": 0, "y1": 1}
+    if track.warmup:
+        span = {"x0": start, "x1": start + track.warmup * step, "y0": 0, "y1": 1}
         shade = {"fillcolor": "#0000000d", "line": {"width": 0}, "layer": "below"}
         label = {"text": "not scored", "textposition": "top left"}
         layout["shapes"] = [{"type": "rect", "yref": "paper", "label": label, **span, **shade}]

@@ -1,0 +1,175 @@
+"""What has been learned about one policy's pods: kept up with Prometheus, and checkpointed.
+
+The core runs on a thread, since a joint solve is too long for the event loop.
+"""
+
+import asyncio
+import copy
+import hashlib
+import json
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from viru.decide import snapshot
+from viru.decide.ledger import Ledger
+from viru.decide.resize.bounds import ResizeSettings
+from viru.decide.resize.controller import ResizeController
+from viru.decide.resize.decision import PodObservation, Resize
+from viru.decide.settings import Settings
+from viru.demand.pod_queries import usage_queries
+from viru.demand.replies import DemandError
+from viru.spec.resources import Resources
+from viru.spec.units import seconds
+from viru_operator import metrics
+from viru_operator.checkpoint import Books, pack
+from viru_operator.history import MAX_SAMPLES, HistoryReader
+from viru_operator.kube import Json
+from viru_operator.learner import MAX_GAP_STEPS
+from viru_operator.memory import subject_of
+from viru_operator.policy import Policy
+from viru_operator.resizing.usage import Usage, read_past_usage
+from viru_operator.source import Source
+
+logger = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS, _RETRY_SECONDS = 8, 600
+_STEPS_A_TURN = 200
+
+
+def checkpoint_name(policy: Policy) -> str:
+    return f"resources-{policy.uid}"
+
+
+class Model:
+    def __init__(
+        self,
+        policy: Policy,
+        resources: Resources,
+        books: Books | None,
+        earlier: ResizeController | None,
+    ) -> None:
+        """Keep what still holds of `books` and `earlier`, from a checkpoint or before an edit."""
+        spec = policy.spec
+        self.policy, self.names = policy, [container.name for container in resources.containers]
+        self.queries = [usage_queries(spec, policy.namespace, one) for one in resources.containers]
+        self.subject = f"{subject_of(spec)} {resources.method}"
+        address = spec.prometheus.address if spec.prometheus else None
+        self._basis = hashlib.sha256(json.dumps([self.queries, address]).encode()).hexdigest()[:16]
+        settings = ResizeSettings.of(resources, Settings.timing_of(spec, policy.speedup))
+
+        if not (books and books.basis == self._basis and earlier and earlier.settings == settings):
+            earlier = None
+        self.controller = earlier or ResizeController(settings)
+        self.has_history = bool(earlier and books and books.has_history) or not seconds(
+            spec.history
+        )
+        self.ledger = Ledger(books.hours if books and books.subject == self.subject else ())
+        if books and not earlier:
+            self._take_over(books)
+        self._job: asyncio.Task[ResizeController] | None = None
+        self._retry_at = 0
+
+    @property
+    def is_reading(self) -> bool:
+        return self._job is not None and not self._retry_at
+
+    def close(self) -> None:
+        if self._job:
+            self._job.cancel()
+
+    def books(self, time: int) -> Books:
+        interval, planners = self.policy.interval, self.controller.planners
+        return Books(
+            time=time,
+            subject=self.subject,
+            basis=self._basis,
+            interval=interval,
+            has_history=self.has_history,
+            change_times=[step * interval for step in self.controller.changes_made()],
+            hours=list(self.ledger.hours),
+            memory_peaks={
+                name: one.memory.peak for name, one in zip(self.names, planners, strict=True)
+            },
+        )
+
+    def checkpoint(self, time: int) -> Json:
+        name, model = checkpoint_name(self.policy), snapshot.save(self.controller)
+        return pack(self.policy, name, self.books(time), model)
+
+    async def catch_up(self, history: HistoryReader, source: Source, time: int) -> None:
+        """Learn the history in the background, and fill a gap. Raises what reading raised."""
+        interval = self.policy.interval
+        if self._missed(self.controller, time) > MAX_GAP_STEPS:
+            self.has_history = False
+        if not (self.has_history or self._job) and time >= self._retry_at:
+            count = min(int(min(seconds(self.policy.spec.history), time)) // interval, MAX_SAMPLES)
+            self._job = asyncio.create_task(self._learn(history, source, time, count))
+            await asyncio.wait([self._job], timeout=_PATIENCE_SECONDS)
+        if self._job and self._job.done():
+            job, self._job, self._retry_at = self._job, None, time + _RETRY_SECONDS
+            self._adopt(job.result(), time)
+            self.has_history, self._retry_at = True, 0
+        if 0 < (missed := self._missed(self.controller, time)) <= MAX_GAP_STEPS:
+            try:
+                past = await read_past_usage(
+                    source, self.queries, time - missed * interval, interval, missed
+                )
+            except DemandError as error:
+                logger.warning("cannot read the use that was missed: %s", error.message)
+                return
+            filled = copy.deepcopy(self.controller)
+            await asyncio.to_thread(
+                _rehearse, filled, past, time // interval - missed, range(missed)
+            )
+            self._adopt(filled, time)
+
+    async def decide(self, seen: PodObservation) -> Resize:
+        # On a copy, so that a checkpoint taken meanwhile, or a failure, finds a whole model.
+        working = copy.deepcopy(self.controller)
+        seen = replace(seen, waiting=seen.waiting or self.is_reading)
+        with metrics.DECISION_SECONDS.time():
+            resize = await asyncio.to_thread(working.decide, seen)
+        self.controller = working
+        return resize
+
+    def _missed(self, controller: ResizeController, time: int) -> int:
+        return (
+            time // self.policy.interval - controller.last_step - 1 if controller.last_step else 0
+        )
+
+    async def _learn(
+        self, history: HistoryReader, source: Source, time: int, count: int
+    ) -> ResizeController:
+        interval, controller = self.policy.interval, ResizeController(self.controller.settings)
+        async with history.lane(source):
+            past = await read_past_usage(
+                source, self.queries, time - count * interval, interval, count
+            )
+            known = np.flatnonzero(~np.isnan(past.used).all(axis=(1, 2)))
+            for first in range(known.min(initial=count), count, _STEPS_A_TURN):
+                places = range(first, min(first + _STEPS_A_TURN, count))
+                await asyncio.to_thread(
+                    _rehearse, controller, past, time // interval - count, places
+                )
+        return controller
+
+    def _adopt(self, rehearsed: ResizeController, time: int) -> None:
+        books, self.controller = self.books(time), rehearsed
+        self._take_over(books)
+
+    def _take_over(self, books: Books) -> None:
+        """Keep what no rehearsal can know: the changes really made, and the kills."""
+        self.controller.recount([time // self.policy.interval for time in books.change_times])
+        for name, planner in zip(self.names, self.controller.planners, strict=True):
+            if (peak := books.memory_peaks.get(name, 0)) > planner.memory.peak:
+                planner.memory.observe(peak)
+
+
+def _rehearse(controller: ResizeController, past: Usage, first_step: int, places: range) -> None:
+    for at in places:
+        partial = bool(past.partial[at])
+        controller.rehearse(
+            first_step + at, past.used[at], partial=partial, clipped=past.clipped[at]
+        )

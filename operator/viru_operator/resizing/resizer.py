@@ -1,0 +1,248 @@
+"""One pass over one policy's `resources`: read, decide, bring the pods to that size, report."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from viru.decide import snapshot
+from viru.decide.arrays import Floats, Ints
+from viru.decide.resize.bounds import CPU, MEMORY, RESOURCES
+from viru.decide.resize.decision import PodObservation, ResizeReason
+from viru.demand.replies import DemandError
+from viru.spec.resources import Resources
+from viru.spec.units import DAY
+from viru_operator.checkpoint import unpack
+from viru_operator.kube import Json, KubeError
+from viru_operator.memory import SAVE_SECONDS
+from viru_operator.policy import Blocked, Policy
+from viru_operator.reporter import Reporter
+from viru_operator.resizing import pods
+from viru_operator.resizing.findings import Findings
+from viru_operator.resizing.goal import LIMITED, Goal, LimitRanges
+from viru_operator.resizing.in_place import resize_in_place
+from viru_operator.resizing.model import Model, checkpoint_name
+from viru_operator.resizing.site import Scene, Site
+from viru_operator.resizing.usage import Usage, read_usage, unknown_usage
+from viru_operator.services import Services
+from viru_operator.status import Resized
+
+logger = logging.getLogger(__name__)
+
+# Use this close to the limit is the limit's doing.
+_AT_THE_LIMIT = 0.97
+# An older kill may have been at another size.
+_FRESH_KILL_SECONDS = 600
+
+
+class Resizer:
+    def __init__(self, services: Services, reporter: Reporter) -> None:
+        self._services, self._reporter = services, reporter
+        self._model: Model | None = None
+        self._site: Site | None = None
+        self._chosen: Ints | None = None
+        """The size that pods are brought to, or in Recommend mode would be."""
+        self._time = self._saved_at = self._kills_seen_until = 0
+        self.data_time: float | None = None
+
+    def close(self) -> None:
+        if self._model:
+            self._model.close()
+
+    async def save(self, policy: Policy) -> None:
+        if self._model and self._time:
+            try:
+                await self._services.store.write(policy, self._model.checkpoint(self._time))
+                self._saved_at = self._time
+            except KubeError as error:
+                logger.warning("cannot save the checkpoint: %s", error)
+
+    async def run(self, policy: Policy, time: int) -> Resized:
+        resources = policy.active_spec.resources
+        assert resources is not None
+        model = await self._model_for(policy, resources, time)
+        if self._site is None or self._site.ref != policy.spec.target_ref:
+            self._site = Site(self._services.api, policy.namespace, policy.spec.target_ref)
+        site, scene = self._site, await self._site.read()
+        limit_ranges = await self._check(policy, resources, site, scene, time)
+        had_history = model.has_history
+        usage = await self._read_usage(model, time)
+
+        rolls_out = policy.enforces and resources.method == "Rollout"
+        seen = self._observe(model, scene, usage, time, from_template=rolls_out)
+        resize = await model.decide(seen)
+        actual = _least(scene.pods, model.names, "requests")
+        self._record(model, usage, actual if policy.enforces else seen.current, time)
+        findings = Findings(model, usage, resize, actual)
+
+        changed = bool((resize.sizes != seen.current).any())
+        goal = Goal(
+            model.names, resize.sizes, model.controller.memory_needs, scene.template, limit_ranges
+        )
+        hindrance = None
+        if rolls_out:
+            changed, hindrance = await self._roll_out(site, scene, goal, findings)
+        elif changed and not await self._reporter.write_resources_ahead(policy, findings.figures()):
+            return findings.report()
+        self._chosen = resize.sizes
+        if changed:
+            model.ledger.record(time * policy.speedup / DAY, 0, changed=True, short=None)
+            await self._announce(policy, time, seen.current, findings)
+        is_due = not self._saved_at or policy.has_turn(SAVE_SECONDS, self._saved_at, time)
+        if changed or is_due or had_history != model.has_history:
+            await self.save(policy)
+        if policy.enforces and not rolls_out:
+            hindrance = await resize_in_place(site, scene, goal)
+        return replace(findings, hindrance=hindrance).report()
+
+    async def _model_for(self, policy: Policy, resources: Resources, time: int) -> Model:
+        if earlier := self._model:
+            if earlier.policy != policy:
+                model = Model(policy, resources, earlier.books(time), earlier.controller)
+                earlier.close()
+                if (model.subject, model.names) != (earlier.subject, earlier.names):
+                    self._chosen = None
+                self._model, self._saved_at = model, 0
+            return self._model or earlier
+        books, controller = None, None
+        if body := await self._services.store.fetch(policy, checkpoint_name(policy)):
+            try:
+                books, controller = unpack(body, snapshot.restore_resizing)
+            except ValueError as error:
+                await self._reporter.warn(
+                    policy, time, "CheckpointUnusable", f"{error}; learning again"
+                )
+        self._model = Model(policy, resources, books, controller)
+        self._kills_seen_until = books.time if books else 0
+        status = self._reporter.status
+        if status.resources and status.observed_generation == policy.generation:
+            stored = [one.manifest() for one in status.resources.containers]
+            if [one["name"] for one in stored] == self._model.names:
+                self._chosen = np.array([_recommended(one) for one in stored])
+        return self._model
+
+    async def _check(
+        self, policy: Policy, resources: Resources, site: Site, scene: Scene, time: int
+    ) -> LimitRanges:
+        if not policy.enforces:
+            return LimitRanges([])
+        try:
+            if rival := self._services.cluster.rival_for_pods(policy):
+                message = f"{rival} acts on the same workload; remove it, or use mode: Recommend"
+                raise Blocked("TargetConflict", message)
+            limit_ranges = await site.check_may_write(resources, time)
+        except Blocked:
+            self._chosen = None  # whatever is done to the pods meanwhile is not viru's to undo
+            raise
+        if any(map(pods.is_best_effort, [pod["spec"] for pod in scene.pods] or [scene.template])):
+            message = "a request would change the pods' QoS class; put one in the pod template"
+            raise Blocked("BestEffort", message)
+        return limit_ranges
+
+    async def _read_usage(self, model: Model, time: int) -> Usage:
+        policy = model.policy
+        try:
+            source = await self._services.sources.of(policy.namespace, policy.spec.prometheus)
+        except DemandError as error:
+            return unknown_usage(model.queries, error)
+        usage = await read_usage(source, model.queries, time)
+        self.data_time = self.data_time if usage.problem else time
+        try:
+            if not np.isnan(usage.used).all():
+                await model.catch_up(self._services.history, source, time)
+        except DemandError as error:
+            message = f"learning from live use until history can be read: {error.message}"
+            await self._reporter.warn(policy, time, "HistoryUnavailable", message)
+        return usage
+
+    def _observe(
+        self, model: Model, scene: Scene, usage: Usage, time: int, *, from_template: bool
+    ) -> PodObservation:
+        names, policy = model.names, model.policy
+        specs = [pod["spec"] for pod in scene.pods]
+        asked = np.max([pods.asked_for(spec, names) for spec in specs or [scene.template]], axis=0)
+        if from_template:
+            in_template = pods.asked_for(scene.template, names)
+            asked = np.where(in_template > 0, in_template, asked)  # a LimitRange may fill it in
+        elif self._chosen is not None:
+            asked = np.where(self._chosen > 0, self._chosen, asked)
+        is_managed = model.controller.last_sizes > 0
+        current = np.ceil(asked - 1e-6).astype(np.int64) * is_managed
+
+        clipped = usage.clipped
+        if (limits := _least(scene.pods, names, "limits")) is not None:
+            clipped = clipped | (limits[:, CPU] > 0) & (
+                usage.used[:, CPU] >= _AT_THE_LIMIT * limits[:, CPU]
+            )
+        return PodObservation(
+            step=time // policy.interval,
+            used=usage.used,
+            current=current,
+            partial=bool(usage.partial),
+            clipped=clipped & is_managed[:, CPU],
+            killed_at=self._new_kills(scene, names, time) * is_managed[:, MEMORY],
+            waiting=scene.is_rolling_out and from_template,
+        )
+
+    def _new_kills(self, scene: Scene, names: list[str], time: int) -> Floats:
+        """Return the memory at which each container has been killed since the last look."""
+        since, sizes = max(self._kills_seen_until, time - _FRESH_KILL_SECONDS), np.zeros(len(names))
+        for pod in scene.pods:
+            for index, name in enumerate(names):
+                if (killed := pods.last_kill(pod, name)) > since:
+                    had = (
+                        pods.granted(pod, [name], field)[0, MEMORY]
+                        for field in ("limits", "requests")
+                    )
+                    sizes[index] = max(sizes[index], *had)
+                    self._kills_seen_until = max(self._kills_seen_until, killed, time)
+        return sizes
+
+    def _record(
+        self, model: Model, usage: Usage, requests: Floats | Ints | None, time: int
+    ) -> None:
+        policy, short = model.policy, None
+        if requests is not None and not usage.problem:
+            short = bool((usage.used[:, CPU] - 1e-6 > requests[:, CPU]).any())
+        days = policy.speedup / DAY
+        model.ledger.record(time * days, policy.interval * days, changed=False, short=short)
+        self._time = time
+
+    async def _roll_out(
+        self, site: Site, scene: Scene, goal: Goal, findings: Findings
+    ) -> tuple[bool, tuple[str, str] | None]:
+        """Return whether a rollout was begun, and what hindered one."""
+        patch, is_limited = goal.patch_for(scene.template)
+        hindrance = LIMITED if is_limited else None
+        if not patch:
+            return False, hindrance
+        # A rollout whose pods are being killed would never end.
+        if scene.is_rolling_out and findings.resize.reason is not ResizeReason.OutOfMemory:
+            return False, ("RollingOut", "a rollout is under way, and the next one waits for it")
+        may_go = await self._reporter.write_resources_ahead(
+            findings.model.policy, findings.figures()
+        )
+        return may_go and await site.roll_out(scene, patch), hindrance
+
+    async def _announce(self, policy: Policy, time: int, before: Ints, findings: Findings) -> None:
+        moves = [
+            f"{findings.model.names[index]} {RESOURCES[kind]} from "
+            f"{pods.spelled(int(before[index, kind]), kind)} to {pods.spelled(int(size), kind)}"
+            for (index, kind), size in np.ndenumerate(findings.resize.sizes)
+            if size != before[index, kind]
+        ]
+        reason, verb = (
+            ("Resized", "Resizing") if policy.enforces else ("Recommended", "Would resize")
+        )
+        message = f"{verb} {', '.join(moves)}: {findings.resize.reason.value}"
+        await self._reporter.announce(policy, time, reason, message)
+
+
+def _least(running: list[Json], names: list[str], field: str) -> Floats | None:
+    sizes = [pods.granted(pod, names, field) for pod in running if pods.condition_of(pod, "Ready")]
+    return np.min(sizes, axis=0) if sizes else None
+
+
+def _recommended(container: Json) -> list[int]:
+    sizes = {kind: container[kind]["recommended"] for kind in RESOURCES if kind in container}
+    return [round(pods.size_in(sizes, kind)) for kind in (CPU, MEMORY)]

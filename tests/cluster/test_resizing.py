@@ -1,0 +1,306 @@
+"""Policies with `resources`. The node is simulated, so this covers the API side of a resize."""
+
+import numpy as np
+import pytest
+
+from rig import MINUTE, START, condition
+from support import columns, unavailable
+from testbed import prometheus
+from testbed.cluster import OPERATOR_NAMESPACE
+from testbed.node import NO_ROOM_ANNOTATION, STARTUP_ANNOTATION
+from testbed.processes import wait_for
+from viru.demand.access import Access
+from viru.demand.series import Series
+from viru.spec.policy import SHARD_LABEL
+from viru_operator.api import Api
+from viru_operator.kube import collection_path, format_time, policies_path
+from viru_operator.resizing.pods import asked_for, granted
+from viru_operator.sources import Grants
+
+MIB = 2**20
+BURSTABLE = {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"cpu": "4", "memory": "1536Mi"}}
+GUARANTEED = {"limits": {"cpu": "1", "memory": "1Gi"}}
+
+
+class Pods:
+    """A Deployment of two pods, and a policy on their container `app`."""
+
+    def __init__(self, space):
+        self.space, self.kube = space, space.kube
+        self.path = collection_path("v1", "pods", space.name)
+
+    def deploy(self, resources=BURSTABLE, annotations=None):
+        containers = [{"name": "app", "image": "idle", "resources": resources}]
+        metadata = {"labels": {"a": "b"}, "annotations": annotations or {}}
+        template = {"metadata": metadata, "spec": {"containers": containers}}
+        selector = {"matchExpressions": [{"key": "a", "operator": "In", "values": ["b"]}]}
+        self.space.add_workload(2, spec={"replicas": 2, "selector": selector, "template": template})
+        self.settle()
+
+    def add_policy(self, cpu="vector(0.5)", mib=900, shard="rig", method="InPlace", **fields):
+        app = {"name": "app", "memory": {"min": "64Mi", "max": fields.pop("max_memory", "8Gi")}}
+        if mib:
+            app["memory"]["query"] = f"{mib} * vector({MIB})"
+        if cpu is not None:
+            app["cpu"] = {"min": "100m", "max": 8} | ({"query": cpu} if cpu else {})
+        spec = {"targetRef": {"kind": "Deployment", "name": "web"}, "history": "0s", **fields}
+        spec["resources"] = {"method": method, "containers": [app]}
+        metadata = {"name": "web", "labels": {SHARD_LABEL: shard} if shard else {}}
+        head = {"apiVersion": "viru.dev/v1alpha1", "kind": "AllocationPolicy"}
+        self.kube.create(
+            policies_path(self.space.name), head | {"metadata": metadata, "spec": spec}
+        )
+
+    def all(self):
+        found = self.kube.get(self.path)["items"]
+        return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
+
+    def uids(self):
+        return {pod["metadata"]["uid"] for pod in self.all()}
+
+    def settle(self):
+        self.space.kubectl("rollout", "status", "deployment/web", "--timeout=60s")
+        wait_for(lambda: all("containerStatuses" in pod["status"] for pod in self.all()))
+
+    def size(self):
+        """Return the millicores and MiB that every pod asks for."""
+        (size,) = {tuple(asked_for(pod["spec"], ["app"])[0]) for pod in self.all()}
+        return size
+
+    def template(self):
+        return self.kube.get(self.space.workload_path)["spec"]["template"]["spec"]
+
+
+@pytest.fixture
+def pods(rig):
+    rig.kubeconfig = rig.space.cluster.kubeconfig_of(OPERATOR_NAMESPACE, "viru")
+    return Pods(rig.space)
+
+
+def app(status):
+    return status["resources"]["containers"][0]
+
+
+@pytest.fixture(scope="module")
+def trace(traces):
+    """Three days, in millicores and MiB."""
+    if not (source := traces / "multi/azure2019_vms.csv").exists():
+        unavailable(f"no {source}")
+    table = columns(source)
+    used = np.column_stack([table["cpu"], table["memory"]])[3 * 288 : 6 * 288]
+    return used * (2000, 4096) / np.percentile(used, 99, axis=0)
+
+
+@pytest.mark.parametrize("method", ["InPlace", "Rollout"])
+def test_pods_follow_a_real_trace_through_the_default_queries(rig, pods, trace, tmp_path, method):
+    past, first = 2 * 288, START - 2 * 86_400
+    labels = f'{{namespace="{rig.space.name}",pod="web-5d8f9c7b6-x2x2x",container="app"}}'
+    history = {
+        f"container_cpu_usage_seconds_total{labels}": Series(
+            "", first, 300, trace[:, 0].cumsum() * 0.3
+        ),
+        f"container_memory_working_set_bytes{labels}": Series("", first, 300, trace[:, 1] * MIB),
+    }
+    pods.deploy(
+        {"requests": {"cpu": "4", "memory": "8Gi"}, "limits": {"cpu": "8", "memory": "12Gi"}}
+    )
+    changes = {"target": {"count": 6, "per": "24h"}}
+    pods.add_policy(cpu="", mib=None, method=method, interval="5m", history="2d", changes=changes)
+    before, sizes = pods.uids(), [pods.size()]
+
+    with prometheus.running(tmp_path) as port:
+        prometheus.backfill(url := f"http://127.0.0.1:{port}", history)
+        rig.grants = Grants(Access(url))
+        for step in range(200):
+            rig.minute = 5 * step
+            if app(rig.step())["cpu"]["recommended"] != f"{sizes[-1][0]:.0f}m":
+                pods.settle()
+            sizes.append(pods.size())
+
+    sizes, used = np.array(sizes[1:]), trace[past : past + 200]
+    moves = np.diff(sizes[20:, 0])
+    assert moves.min() < 0 < moves.max()
+    assert np.count_nonzero(moves) <= 10
+    assert (sizes[:, 1] >= 1.1 * used[:, 1]).all()
+    assert (sizes[:, 0] >= used[:, 0]).mean() >= 0.98
+    assert (sizes[20:].mean(axis=0) < 1.3 * used[20:].mean(axis=0)).all()
+    template = asked_for(pods.template(), ["app"])[0].tolist()
+    if method == "InPlace":
+        assert (pods.uids(), template) == (before, [4000, 8192])
+    else:
+        assert (pods.uids() & before, template) == (set(), sizes[-1].tolist())
+    for pod in pods.all():
+        wait_for(lambda: (granted(pods.all()[0], ["app"], "requests")[0] == sizes[-1]).all())
+        limits = pod["spec"]["containers"][0]["resources"]["limits"]
+        ratios = (
+            asked_for({"containers": [{"name": "a", "resources": {"limits": limits}}]}, ["a"])[0]
+            / sizes[-1]
+        )
+        assert ratios == pytest.approx([2, 1.5], rel=1e-3)
+
+
+def test_the_operator_resizes_later_pods_too_and_keeps_them_guaranteed(space):
+    pods = Pods(space)
+    pods.deploy(GUARANTEED)
+    pods.add_policy(mib=2000, shard=None, interval="1s")
+    status = space.wait_for_condition("Ready", "True", "Enforcing")
+    assert app(status)["memory"]["used"] == "2000Mi"
+    space.kubectl("scale", "deployment/web", "--replicas=3")
+    wait_for(lambda: sum(granted(pod, ["app"], "limits")[0, 1] >= 2200 for pod in pods.all()) == 3)
+    for pod in pods.all():
+        resources = pod["spec"]["containers"][0]["resources"]
+        assert (resources["requests"], pod["status"]["qosClass"]) == (
+            resources["limits"],
+            "Guaranteed",
+        )
+    assert "Resized" in dict(space.events())
+
+
+@pytest.mark.parametrize("reason", ["Infeasible", "Deferred"])
+def test_a_resize_with_no_room_evicts_nothing_and_reports_the_real_size(rig, pods, reason):
+    pods.deploy(annotations={NO_ROOM_ANNOTATION: reason})
+    pods.add_policy(mib=2000)
+    before = pods.uids()
+    wait_for(lambda: condition(rig.step(), "ScalingLimited") == ("True", f"Resize{reason}"))
+    memory = app(rig.step())["memory"]
+    assert (memory["current"], pods.size()[1] >= 2200, pods.uids()) == ("1024Mi", True, before)
+
+
+def test_memory_in_use_is_kept_whatever_max_or_a_limit_range_says(rig, pods):
+    pods.deploy()
+    pods.add_policy(cpu=None, max_memory="512Mi", history="2d")
+    assert condition(rig.step(3), "ScalingLimited") == ("True", "AtMaximum")
+    assert pods.size() == (1000, 1024)
+
+    limits = {"limits": [{"type": "Container", "max": {"memory": "900Mi"}}]}
+    ranges = collection_path("v1", "limitranges", rig.space.name)
+    pods.kube.create(ranges, {"metadata": {"name": "tight"}, "spec": limits})
+    assert condition(rig.step(), "ScalingLimited") == ("True", "LimitRange")
+    assert pods.size() == (1000, 1024)
+
+
+@pytest.mark.parametrize("method", ["InPlace", "Rollout"])
+def test_a_limit_range_caps_the_size_and_its_defaults_set_the_ratio(rig, pods, method):
+    entry = {"type": "Container", "max": {"memory": "3Gi"}, "default": {"memory": "2Gi"}}
+    ranges = collection_path("v1", "limitranges", rig.space.name)
+    pods.kube.create(ranges, {"metadata": {"name": "some"}, "spec": {"limits": [entry]}})
+    pods.deploy({"requests": {"memory": "1Gi"}})
+    pods.add_policy(cpu=None, mib=2000, method=method)
+    rig.step()
+    pods.settle()
+    status = rig.step(3)
+    assert condition(status, "ScalingLimited") == ("True", "LimitRange")
+    resources = pods.all()[0]["spec"]["containers"][0]["resources"]
+    assert resources == {"requests": {"memory": "1536Mi"}, "limits": {"memory": "3Gi"}}
+    assert [reason for reason, _ in rig.space.events()].count("Resized") == 1
+
+
+def test_a_kill_raises_memory_once_and_a_restart_forgets_neither_it_nor_the_size(rig, pods):
+    pods.deploy()
+    pods.add_policy(cpu=None, history="2d", changes={"limit": {"count": 1, "per": "1d"}})
+    rig.step(2)
+    pod = pods.all()[0]
+    ended = {"reason": "OOMKilled", "exitCode": 137, "finishedAt": format_time(START + 90)}
+    statuses = [pod["status"]["containerStatuses"][0] | {"lastState": {"terminated": ended}}]
+    pods.kube.patch(
+        f"{pods.path}/{pod['metadata']['name']}/status", {"status": {"containerStatuses": statuses}}
+    )
+    assert rig.step()["resources"]["reason"] == "OutOfMemory"
+    raised = pods.size()
+    assert 1.2 * 1536 <= raised[1] <= 1.6 * 1536
+
+    rig.kill()
+    rig.minute += 3
+    status = rig.step(2)
+    assert (pods.size(), condition(status, "Learning")) == (raised, ("False", "Learned"))
+    assert status["resources"]["changes"]["observedPerDay"] > 0
+    rig.space.edit(shortfall="2%", changes={"limit": None})
+    rig.step(3)
+    assert pods.size()[1] >= 1.2 * 1536
+
+
+def test_cpu_at_its_limit_is_raised_and_unknown_use_lowers_nothing(rig, pods):
+    pods.deploy(GUARANTEED)
+    pods.add_policy(cpu=f"({MINUTE} == 1) * 0.99")
+    assert condition(rig.step(), "DemandAvailable") == ("False", "NoData")
+    assert pods.size() == (1000, 1024)
+    assert rig.step()["resources"]["reason"] == "CpuClipped"
+    assert pods.size()[0] >= 1230
+
+
+def test_one_rollout_ends_before_the_next_begins(rig, pods):
+    pods.deploy()
+    slow = {"spec": {"template": {"metadata": {"annotations": {STARTUP_ANNOTATION: "3600"}}}}}
+    pods.kube.patch(rig.space.workload_path, slow)
+    pods.add_policy(mib=2000, method="Rollout")
+    assert condition(rig.step(2), "ScalingLimited") == ("True", "RollingOut")
+    assert pods.template()["containers"][0]["resources"] == BURSTABLE
+    slow["spec"]["template"]["metadata"]["annotations"][STARTUP_ANNOTATION] = "0"
+    pods.kube.patch(rig.space.workload_path, slow)
+    pods.settle()
+    wait_for(lambda: rig.step() and asked_for(pods.template(), ["app"])[0, 1] >= 2200)
+
+
+def test_a_vpa_is_named_and_not_fought_while_recommend_only_reports(rig, pods):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    name, approval = "verticalpodautoscalers.autoscaling.k8s.io", "unapproved, a stand-in"
+    crd = {
+        "group": "autoscaling.k8s.io",
+        "scope": "Namespaced",
+        "names": {"kind": "VerticalPodAutoscaler", "plural": "verticalpodautoscalers"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    metadata = {"name": name, "annotations": {"api-approved.kubernetes.io": approval}}
+    pods.kube.create(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+        {"metadata": metadata, "spec": crd},
+    )
+    rig.space.kubectl("wait", "--for=condition=Established", f"crd/{name}")
+    vpas = collection_path("autoscaling.k8s.io/v1", "verticalpodautoscalers", rig.space.name)
+    head = {"apiVersion": "autoscaling.k8s.io/v1", "kind": "VerticalPodAutoscaler"}
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    pods.kube.create(vpas, head | {"metadata": {"name": "old"}, "spec": {"targetRef": target}})
+    pods.deploy()
+    pods.add_policy(mib=2000)
+
+    assert "VerticalPodAutoscaler old" in rig.step()["conditions"][0]["message"]
+    rig.space.edit(mode="Recommend")
+    status = rig.step(2)
+    assert condition(status, "Ready") == ("True", "Recommending")
+    assert (app(status)["memory"]["current"], pods.size()) == ("1024Mi", (1000, 1024))
+    assert app(status)["memory"]["recommended"] != "1024Mi"
+    pods.kube.patch(f"{vpas}/old", {"spec": {"updatePolicy": {"updateMode": "Off"}}})
+    rig.space.edit(mode="Enforce")
+    rig.step()
+    assert pods.size()[1] >= 2200
+
+
+def test_replicas_and_memory_work_in_one_policy(rig, pods):
+    pods.deploy()
+    demand = [{"query": "vector(3)", "capacityPerReplica": 1}]
+    rules = {"max": 3, "demand": demand}
+    pods.add_policy(cpu=None, mib=2000, replicas=rules)
+    rig.step()
+    pods.settle()
+    status = rig.step()
+    assert (status["currentReplicas"], len(pods.all()), pods.size()[1] >= 2200) == (3, 3, True)
+    assert condition(status, "Ready") == ("True", "Enforcing")
+
+
+def test_it_says_why_it_cannot_resize_and_does_nothing(rig, pods, monkeypatch):
+    pods.deploy({})
+    pods.add_policy(mib=2000)
+    assert condition(rig.step(), "Ready") == ("False", "BestEffort")
+
+    real_get = Api.get
+
+    async def as_on_an_older_cluster(api, path, **query):
+        found = await real_get(api, path, **query)
+        if path == "/api/v1":
+            found["resources"] = [one for one in found["resources"] if one["name"] != "pods/resize"]
+        return found
+
+    monkeypatch.setattr(Api, "get", as_on_an_older_cluster)
+    rig.kill()
+    assert condition(rig.step(), "Ready") == ("False", "ResizeUnsupported")
+    assert pods.size() == (0, 0)
