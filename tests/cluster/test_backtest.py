@@ -60,7 +60,10 @@ def test_fourteen_days_from_prometheus_give_the_same_allocations_as_the_file(
 @pytest.fixture(scope="module")
 def small(url):
     """Return the flags that read a few samples, ten minutes apart, with a gap among them."""
-    load, pods = recent(4, 8, np.nan, 2), recent(np.nan, 9, 9, 6)
+    load, pods = (
+        recent(4, 8, np.nan, 2),
+        Series("", END - 1800, 60, np.repeat([9.0, 6.0], [20, 11])),
+    )
     prometheus.backfill(
         url, {"load": load, "pods": pods, "other": replace(load, values=load.values[:1])}
     )
@@ -81,9 +84,10 @@ def test_gaps_stay_gaps_unless_the_policy_says_that_empty_is_zero(viru, small, t
 
 def test_the_replicas_that_really_ran_are_scored_too(viru, small):
     flags = ("--query", "load", "--replicas-query", "pods", "--capacity", 1)
-    _, out, err = viru(*small, *flags, "--json")
+    _, out, _ = viru(*small, *flags, "--json")
     assert json.loads(out)["algorithms"]["actual"]["changes"] == 1
-    assert "real replicas are unknown in" in err
+    assert "needs --capacity" in viru(*small, *flags[:4])[2]
+    assert "data for only" in viru(*small, *flags, "--replicas-query", "pods < 7")[2]
     assert "Against what really ran" in viru(*small, *flags)[1]
 
 
@@ -102,7 +106,7 @@ def test_the_replicas_that_really_ran_are_scored_too(viru, small):
 )
 def test_a_query_that_gives_no_demand_is_refused_with_its_cause(viru, small, flags, cause):
     joined = [f"{flag}={value}" for flag, value in zip(flags[::2], flags[1::2], strict=True)]
-    status, out, err = viru(*small, *joined)
+    status, out, err = viru(*small, *joined, "--capacity=1")
     assert (status, out) == (2, "")
     assert cause in err
 

@@ -79,6 +79,7 @@ def test_the_search_finds_what_running_every_setting_finds(monkeypatch, seed, ch
     monkeypatch.setattr(hpa_tuned, "_TARGETS", np.array([1.0, 0.9, 0.7, 0.5]))
     monkeypatch.setattr(hpa_tuned, "_FLOORS_IN_USUAL_RANGE", 5)
     monkeypatch.setattr(hpa_tuned, "_FLOORS_ABOVE", 2)
+    monkeypatch.setattr(hpa_tuned, "_TOLERANCES", [(0.1, 0.1), (0.3, 0.05), (0.05, 0.2)])
     demand, wanted, warmup = wandering(seed, 900), settings(**changed), 100
     demand[300:310] = np.nan
 
@@ -136,6 +137,20 @@ def replay_with(viru, tmp_path):
 def test_a_users_manifest_is_replayed_in_any_usual_form(replay_with, tmp_path, text, flags):
     assert replay_with(text, "--capacity", 10, *flags)[0] == 0
     assert columns(tmp_path / "out.csv")["hpa"].tolist() == [3, 8, 12]
+
+
+def test_a_v1_manifest_with_settings_in_annotations_is_refused(replay_with):
+    notes = {"metadata": {"annotations": {"autoscaling.alpha.kubernetes.io/metrics": "[]"}}}
+    assert "hpa.v2.autoscaling" in replay_with(yaml.safe_dump(manifest("v1") | notes))[2]
+
+
+def test_a_users_hpa_that_beats_the_search_is_the_tuned_one(replay_with, monkeypatch, tmp_path):
+    monkeypatch.setattr(hpa_tuned, "_TARGETS", np.array([0.1]))
+    text = yaml.safe_dump(manifest(metrics=HALF) | {"metadata": {"namespace": "shop"}})
+    flags = ("--capacity=10", "--startup=0s", "--changes=9/1m", "--algorithm=hpa-tuned")
+    replay_with(text, *flags, "--report", tmp_path / "page")
+    assert columns(tmp_path / "out.csv")["hpa-tuned"].tolist() == [3, 8, 12]
+    assert "namespace: shop" in (tmp_path / "page").read_text()
 
 
 def test_with_no_capacity_it_says_what_it_assumed(replay_with):

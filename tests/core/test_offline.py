@@ -62,12 +62,12 @@ def test_malformed_problems_are_refused(demand, changes, cause):
 @pytest.mark.parametrize("startup", [0, 1, 2, 9])
 @pytest.mark.parametrize(("changes", "cost"), [(1, None), (3, None), (None, 0.0), (None, 1.5)])
 def test_the_baseline_equals_brute_force_with_startup_bounds_and_gaps(startup, changes, cost):
-    target = changes and Budget(changes, STEPS)
-    policy = settings(max_replicas=TOP, startup=startup, target=target, cost=cost)
     rng = np.random.default_rng(startup)
     for _ in range(30):
         demand = np.where(rng.random(STEPS) < 0.2, np.nan, rng.uniform(0, TOP + 0.3, STEPS))
         known = ~np.isnan(demand)
+        target = changes and Budget(changes, max(known.sum(), 1))
+        policy = settings(max_replicas=TOP, startup=startup, target=target, cost=cost)
         allowed = (EVERY_ALLOCATION >= 1).all(axis=1) & ((changes or STEPS) >= THEIR_CHANGES)
         allowed &= (np.diff(EVERY_ALLOCATION)[:, ~known[1:]] == 0).all(axis=1)
         for step in np.flatnonzero(known):

@@ -38,7 +38,7 @@ def test_scores_match_a_calculation_by_hand(viru, tmp_path):
             "waste": 1 / 8,
             "utilization": 8 / 9,
             "changes": 2,
-            "changes_per_day": 9.6,
+            "changes_per_day": 12,
             "shortfall": 0,
             "replica_hours": 9,
             "hours_short": 0,
@@ -104,6 +104,7 @@ def test_a_warmup_is_replayed_but_not_scored(viru, tmp_path):
     trace = write_trace(tmp_path / "t.csv", [0.5, 9, 2, 3], step=3600)
     _, out, _ = viru("replay", trace, *EXACT, "--warmup", "2h", "--json")
     scores = json.loads(out)["algorithms"]["viru"]
+    assert json.loads(out)["algorithms"]["static"]["replica_hours"] == 6
     assert (scores["waste"], scores["changes_per_day"], scores["replica_hours"]) == (0, 24, 5)
 
 
@@ -153,6 +154,53 @@ def test_progress_adds_up_and_a_failing_job_ends_the_workers(two_traces):
     with pytest.raises(InputError, match="not on record"):
         runner.run_jobs([runner.Job(scenario, "actual"), *jobs], counts.append)
     assert not multiprocessing.active_children()
+
+
+def test_a_long_gap_does_not_dilute_any_rate_of_changes(viru, tmp_path):
+    demand = wandering(4, 600)
+    gapped = [*demand, *[np.nan] * 5000, demand[-1]]
+    flags = ("--capacity", 1, "--algorithm", "viru,hpa,hpa-tuned,offline", "--json")
+    whole, split = (
+        json.loads(viru("replay", write_trace(tmp_path / "t.csv", values), *flags)[1])["algorithms"]
+        for values in (demand, gapped)
+    )
+    for name, scores in whole.items():
+        assert abs(split[name]["changes"] - scores["changes"]) <= 1
+        assert split[name]["changes_per_day"] == pytest.approx(scores["changes_per_day"], rel=0.2)
+
+
+def test_max_leaves_room_and_a_log_is_counted_in_the_policys_interval(viru, tmp_path):
+    assert "1 to 14 replicas" in viru("replay", write_trace(tmp_path / "t.csv", [1, 7]), *EXACT)[1]
+    (log := tmp_path / "log.csv").write_text("time\n" + "\n".join(map(str, [0, 70, 71, 299, 310])))
+    policy = {
+        "apiVersion": "viru.dev/v1alpha1",
+        "kind": "AllocationPolicy",
+        "spec": spec_with(interval="5m"),
+    }
+    (tmp_path / "p.json").write_text(json.dumps(policy))
+    viru(
+        "replay",
+        log,
+        "--rows=events",
+        "--policy",
+        tmp_path / "p.json",
+        "--allocations",
+        tmp_path / "out",
+    )
+    assert columns(tmp_path / "out")["demand"] * 300 == pytest.approx([4, 1])
+
+
+def test_a_killed_worker_is_a_message(two_traces):
+    scenario = Scenario(
+        Series("t", 0, 60, wandering(1, 20_000)), PolicySpec.model_validate(spec_with())
+    )
+
+    def kill_the_workers(steps):
+        for worker in multiprocessing.active_children():
+            worker.kill()
+
+    with pytest.raises(InputError, match="worker process was killed"):
+        runner.run_jobs([runner.Job(scenario, "viru")] * 2, kill_the_workers)
 
 
 def test_a_file_name_cannot_steer_the_terminal(viru, tmp_path):

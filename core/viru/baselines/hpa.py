@@ -12,7 +12,7 @@ import numpy as np
 
 from viru.baselines.hpa_spec import DEFAULT_TOLERANCE, Behavior, ScaleDown
 from viru.decide.arrays import Floats, Ints
-from viru.decide.jit import compiled
+from viru.decide.jit import compiled, inlined
 
 _LARGEST_PROPOSAL = 2.0**31
 _SELECT = {"Max": 1, "Min": -1, "Disabled": 0}
@@ -51,11 +51,12 @@ class Hpa:
             f"target {self.target:.0%}",
             f"{self.min_replicas} to {self.max_replicas} replicas",
         ]
-        down = (self.behavior or Behavior()).scale_down
+        behavior = self.behavior or Behavior()
+        down, up = behavior.scale_down, behavior.scale_up
         if down.stabilization_window_seconds is not None:
             words.append(f"scale-down window {down.stabilization_window_seconds}s")
-        if down.tolerance != DEFAULT_TOLERANCE:
-            words.append(f"tolerance {down.tolerance:g}")
+        if {down.tolerance, up.tolerance} != {DEFAULT_TOLERANCE}:
+            words.append(f"tolerance {down.tolerance:g} down and {up.tolerance:g} up")
         return ", ".join(words)
 
     def _rules(self, rules: ScaleDown) -> _Rules:
@@ -94,7 +95,7 @@ def new_window(length: int) -> Ints:
     return window
 
 
-@compiled
+@inlined
 def largest_in(window: Ints, now: int, value: int) -> int:
     """Add a value, and return the largest of those less than the window's length old."""
     slots, head, tail = len(window) - 1, window[0, 0], window[0, 1]

@@ -13,13 +13,14 @@ from viru.decide.settings import Settings
 from viru.spec.units import DAY
 
 _TARGETS = np.arange(100, 9, -2) / 100
-_WINDOWS = (3600, 1800, 900, 300, 60, 0)
-_TOLERANCES = (0.1, 0.05, 0.2, 0.3)
+_WINDOWS = (3600, 1800, 900, 600, 300, 60, 0)
+# Pairs, for scaling down and for scaling up.
+_TOLERANCES = [(down, up) for down in (0.3, 0.2, 0.1, 0.05) for up in (0.3, 0.2, 0.1, 0.05)]
 _FLOORS_IN_USUAL_RANGE, _FLOORS_ABOVE = 41, 16
 
 
 def best_hpa(demand: Floats, settings: Settings, warmup: int = 0) -> Hpa:
-    """Search the target, the scale-down window, the tolerance and the minimum.
+    """Search the target, the scale-down window, the tolerances and the minimum.
 
     The first `warmup` steps are not scored. With a fixed change cost there is no change target,
     and changes are paid for instead.
@@ -27,7 +28,7 @@ def best_hpa(demand: Floats, settings: Settings, warmup: int = 0) -> Hpa:
     step, most = DAY / settings.steps_per_day, settings.max_replicas
     scored = demand[warmup:][~np.isnan(demand[warmup:])]
     allowed = (
-        SLACK * settings.target.rate * (len(demand) - warmup) if settings.target else math.inf,
+        SLACK * settings.target.rate * len(scored) if settings.target else math.inf,
         max(SLACK * settings.shortfall * len(scored), float((scored - 1e-9 > most).sum())),
     )
     floors, startup = _floors(demand, settings), min(settings.startup, len(demand))
@@ -39,7 +40,7 @@ def best_hpa(demand: Floats, settings: Settings, warmup: int = 0) -> Hpa:
         if 0 < window <= step:  # it forgets everything between samples, as a window of 0 does
             continue
         for tolerance in _TOLERANCES:
-            rule = (max(math.ceil(window / step), 1), tolerance, most, startup)
+            rule = (max(math.ceil(window / step), 1), *tolerance, most, startup)
             for target in _TARGETS.tolist():
                 cost, floor = _best_floor(
                     demand, seen, target, floors, rule, warmup, allowed, settings.cost or 0.0, least
@@ -49,11 +50,13 @@ def best_hpa(demand: Floats, settings: Settings, warmup: int = 0) -> Hpa:
     return _as_hpa(*best, most)
 
 
-def _as_hpa(target: float, window: int, tolerance: float, floor: int, most: int) -> Hpa:
+def _as_hpa(
+    target: float, window: int, tolerance: tuple[float, float], floor: int, most: int
+) -> Hpa:
     at_once = [RatePolicy(type="Pods", value=most, period_seconds=15)]
     behavior = Behavior(
-        scale_up=ScaleUp(policies=at_once, tolerance=tolerance),
-        scale_down=ScaleDown(stabilization_window_seconds=window, tolerance=tolerance),
+        scale_up=ScaleUp(policies=at_once, tolerance=tolerance[1]),
+        scale_down=ScaleDown(stabilization_window_seconds=window, tolerance=tolerance[0]),
     )
     return Hpa(target, floor, most, behavior)
 
@@ -74,39 +77,49 @@ def _best_floor(
     seen: Floats,
     target: float,
     floors: Ints,
-    rule: tuple[int, float, int, int],
+    rule: tuple[int, float, float, int, int],
     warmup: int,
     allowed: tuple[float, float],
     change_cost: float,
     to_beat: float,
 ) -> tuple[float, int]:
-    """Return the least cost and its floor. A run is dropped as soon as it is known to lose."""
-    window, tolerance, most, startup = rule
-    first = demand[~np.isnan(demand)][0]
-    best = 0
+    """Return the least cost and its floor. A run is dropped as soon as it is known to lose.
+
+    Its cost starts at a lower bound, and grows by what each step wastes beyond that.
+    """
+    window, down, up, most, startup = rule
+    first, loads = demand[~np.isnan(demand)][0], seen / target
+    # Even an HPA that always stood at the edge of its tolerance would hold this many.
+    fewest = np.minimum(loads / (1 + up), most)
+    best, lowest_wanted = 0, 0
     for floor in floors:
-        # Even an HPA that always stood at the edge of its tolerance would waste this much.
-        bound = 0.0
-        for value in seen[warmup:]:
-            if not np.isnan(value):
-                bound += max(min(max(value / target / (1 + tolerance), floor), most) - value, 0)
-        if bound >= to_beat:
+        if floor <= lowest_wanted:  # it would not have touched the last run
+            continue
+        cost = 0.0
+        for now in range(warmup, len(demand)):
+            idle = max(fewest[now], floor) - seen[now]
+            cost += idle if idle > 0 else 0.0
+        if cost >= to_beat:
             break
-        current = min(max(replicas_for(first / target), floor), most)
+        current = lowest_wanted = replicas_for(first / target)
+        current = min(max(current, floor), most)
         highest, lowest = new_window(window), new_window(startup + 1)
         largest_in(highest, -1, current)
-        cost, changes, short = 0.0, 0, 0
-        for now, value in enumerate(demand):
-            before = current
-            if not np.isnan(seen[now]):
-                proposal = propose(value / target, current, tolerance, tolerance)
-                wanted = max(proposal, min(current, largest_in(highest, now, proposal)))
-                current = min(max(wanted, floor), most)
-            ready = -largest_in(lowest, now, -current)
+        changes = short = 0
+        for now in range(len(demand)):
+            before, value = current, demand[now]
+            if not np.isnan(loads[now]):
+                wanted = propose(loads[now], current, down, up)
+                if window > 1:
+                    wanted = max(wanted, min(current, largest_in(highest, now, wanted)))
+                current, lowest_wanted = min(max(wanted, floor), most), min(lowest_wanted, wanted)
+            ready = min(before, current) if startup == 1 else -largest_in(lowest, now, -current)
             if now < warmup:
                 continue
+            idle, counted = current - value, max(fewest[now], floor) - seen[now]
+            cost += (idle if idle > 0 else 0.0) - (counted if counted > 0 else 0.0)
+            cost += change_cost * (current != before)
             changes += current != before
-            cost += change_cost * (current != before) + (current - value if current > value else 0)
             short += value - 1e-9 > ready
             if cost >= to_beat or changes > allowed[0] or short > allowed[1]:
                 break

@@ -55,7 +55,7 @@ def offline_optimum(demand: ArrayLike, changes: int) -> NDArray[Any]:
 def offline(demand: Floats, settings: Settings) -> Ints:
     """Return the cheapest requests that are never short, given the start-up delay.
 
-    Changes stay within the target over the trace's length, or else each costs `settings.cost`.
+    Changes stay within the target over the time with data, or else each costs `settings.cost`.
     A gap keeps the size and, as in the scores, costs nothing.
     """
     known = ~np.isnan(demand)
@@ -65,7 +65,7 @@ def offline(demand: Floats, settings: Settings) -> Ints:
     # What must be requested in a gap is requested at the sample before it.
     needs = np.maximum.reduceat(ahead, np.flatnonzero(known))
     target = settings.target
-    budget = math.floor(target.rate * len(demand) + 1e-9) if target else None
+    budget = math.floor(target.rate * known.sum() + 1e-9) if target else None
     try:
         chosen = _cheapest(needs, budget, price=0.0 if target else settings.cost or 0.0)
     except _TooBigError as error:

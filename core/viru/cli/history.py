@@ -102,7 +102,9 @@ class HistorySource:
         if np.nanmax(values) >= 2**31:
             raise InputError("--replicas-query: its values are too large to be replica counts")
         if gaps := int(np.isnan(values).sum()):
-            self.notes.append(f"The real replicas are unknown in {gaps:,} steps, and held there.")
+            self.notes.append(
+                f"The real replicas are unknown in {gaps:,} steps, and taken from those nearby."
+            )
         return values
 
     def _read(self, flag: str, query: str, if_empty: float | None) -> Floats:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from viru.spec.base import ApiModel, describe
 
 _Model = TypeVar("_Model", bound=ApiModel)
 
+HPA_KIND = ("autoscaling", "HorizontalPodAutoscaler")
 _MAX_BYTES = 4 * 2**20
 
 
@@ -40,10 +42,18 @@ def validated(model: type[_Model], spec: object, source: str) -> _Model:
         raise InputError(f"{source}: {describe(error)}") from None
 
 
+def _content(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_MAX_BYTES + 1)
+
+
+# A pipe, as from <(kubectl get ...), can be read only once.
+_piped = cache(_content)
+
+
 def _documents(path: Path) -> list[object]:
     try:
-        with path.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
+        content = _piped(path) if path.is_fifo() else _content(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if len(content) > _MAX_BYTES:

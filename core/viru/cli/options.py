@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from viru.cli.command import checked, duration, interval
-from viru.cli.manifests import read_spec, validated
+from viru.cli.manifests import HPA_KIND, read_object, read_spec, validated
 from viru.cli.tables import add_table_flags
 from viru.demand.series import Series
 from viru.errors import InputError
@@ -44,7 +44,7 @@ def add_policy_flags(
     )  # fmt: skip
     group.add_argument("--min", type=int, metavar="N", help="the fewest replicas (default: 1)")
     group.add_argument(
-        "--max", type=int, metavar="N", help="the most replicas (default: what the peak needs)"
+        "--max", type=int, metavar="N", help="the most replicas (default: from the peak)"
     )
     group.add_argument(
         "--interval", type=interval, metavar="60s",
@@ -110,11 +110,11 @@ def warmup_steps(trace: Series, warmup: str) -> int:
 
 
 def spec_for(
-    trace: Series, args: argparse.Namespace, ceiling: int = MAX_REPLICAS
+    trace: Series, args: argparse.Namespace, peaks: int, ceiling: int = MAX_REPLICAS
 ) -> dict[str, Any]:
-    """Return a policy's fields that suit the trace, with a `max` of at most `ceiling`."""
+    """Return a policy's fields that suit the trace, with a `max` of this many times its peak."""
     capacity = args.capacity or sensible_capacity(trace.values)
-    peak = math.ceil(min(float(np.nanmax(trace.values)) / capacity, ceiling))
+    peak = math.ceil(min(peaks * float(np.nanmax(trace.values)) / capacity, ceiling))
     return {
         "targetRef": {"kind": "Deployment", "name": NO_WORKLOAD},
         "replicas": {
@@ -125,8 +125,20 @@ def spec_for(
     }
 
 
-def read_policy(path: Path) -> PolicySpec:
+def namespace_of(policy: Path | None, hpa: Path | None = None) -> str | None:
+    for path, kind in ((policy, (API_VERSION, KIND)), (hpa, HPA_KIND)):
+        match path and read_object(path, *kind):
+            case {"metadata": {"namespace": str(namespace)}}:
+                return namespace
+    return None
+
+
+def read_policy(args: argparse.Namespace) -> PolicySpec | None:
+    """Read `--policy`, whose interval is then also the one in which a log's events are counted."""
+    if not (path := args.policy):
+        return None
     spec = read_spec(path, API_VERSION, KIND, PolicySpec)
+    args.interval = args.interval or spec.interval
     if spec.replicas and len(spec.replicas.demand) > 1:
         raise InputError(f"{path}: a trace is one series, so spec.replicas.demand needs one entry")
     return spec

@@ -9,8 +9,10 @@ from typing import Self
 from viru.baselines.hpa import Hpa
 from viru.baselines.hpa_spec import DEFAULT_UTILIZATION, HpaSpec, Target
 from viru.cli.command import checked
-from viru.cli.manifests import read_spec
+from viru.cli.manifests import HPA_KIND, read_object, validated
 from viru.errors import InputError
+
+_V2_IN_V1 = {f"autoscaling.alpha.kubernetes.io/{name}" for name in ("metrics", "behavior")}
 
 
 def add_hpa_flags(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +43,13 @@ class OwnHpa:
 
     @classmethod
     def read(cls, path: Path, metric: str | None) -> Self:
-        spec = read_spec(path, "autoscaling", "HorizontalPodAutoscaler", HpaSpec)
+        match found := read_object(path, *HPA_KIND):
+            case {"metadata": {"annotations": dict(notes)}} if notes.keys() & _V2_IN_V1:
+                raise InputError(
+                    f"{path}: this HPA keeps settings in annotations; export it with "
+                    "kubectl get hpa.v2.autoscaling NAME -o yaml"
+                )
+        spec = validated(HpaSpec, found.get("spec"), str(path))
         chosen = [entry for entry in spec.metrics if metric in (None, entry.name)]
         if len(chosen) != 1:
             names = ", ".join(repr(entry.name) for entry in spec.metrics)

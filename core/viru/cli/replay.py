@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.report}: --report and --allocations need different files")
 
     check_sources(args)
-    policy = options.read_policy(args.policy) if args.policy else None
+    policy = options.read_policy(args)
     if policy and policy.resources and not policy.replicas:
         resized = resizing.backtests(args, policy, policy.resources)
         _save_allocations(
@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
 
     names = _chosen_algorithms(args)
     tests = _backtests(load_scenarios(args, policy), names, curve=bool(args.report))
-    _save_allocations(args, {test.scenario.trace.name: _allocations(test) for test in tests})
+    _save_allocations(args, {test.scenario.label: _allocations(test) for test in tests})
     _save_report(args, lambda report: report.render(tests))
     if args.json:
         for test in tests:
@@ -147,7 +147,7 @@ def _as_json(tests: Sequence[Backtest]) -> dict[str, Any]:
     def entry(scores: Mapping[str, Score]) -> dict[str, Any]:
         return {"algorithms": {name: asdict(score) for name, score in scores.items()}}
 
-    each = {test.scenario.trace.name: entry(test.scores) for test in tests}
+    each = {test.scenario.label: entry(test.scores) for test in tests}
     return entry(summary.overall_scores(tests)) | ({"traces": each} if len(tests) > 1 else {})
 
 

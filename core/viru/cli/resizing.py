@@ -10,7 +10,6 @@ import numpy as np
 
 from viru.cli import options, output
 from viru.cli.history import HistorySource
-from viru.cli.manifests import read_object
 from viru.cli.progress import steps_bar
 from viru.cli.tables import read_columns
 from viru.decide.arrays import Bools
@@ -28,7 +27,7 @@ from viru.replay.resizing import (
     ResizeScore,
 )
 from viru.replay.runner import run_apart
-from viru.spec.policy import API_VERSION, KIND, PolicySpec
+from viru.spec.policy import PolicySpec
 from viru.spec.resources import MIB, Resources
 from viru.spec.units import seconds
 
@@ -67,8 +66,7 @@ def _scenarios(
     (container,) = resources.containers
     kinds = [kind for kind in RESOURCES if getattr(container, kind)]
     if args.prometheus:
-        metadata = read_object(args.policy, API_VERSION, KIND).get("metadata")
-        namespace = metadata.get("namespace") if isinstance(metadata, dict) else None
+        namespace = options.namespace_of(args.policy)
         if not (namespace or all(getattr(container, kind).query for kind in kinds)):
             raise InputError(f"{args.policy}: the default queries need metadata.namespace")
         *queries, throttling = usage_queries(spec, str(namespace), container)

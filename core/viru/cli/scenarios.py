@@ -19,6 +19,9 @@ from viru.replay.scenario import Scenario
 from viru.spec.policy import PolicySpec
 from viru.spec.units import seconds
 
+_LEAST_COVERAGE = 0.99
+# A max at the very peak would hand every algorithm some hindsight.
+_ROOM_TO_GROW = 2
 _NEEDS = {
     "query": "prometheus",
     "replicas_query": "prometheus",
@@ -41,8 +44,11 @@ def load_scenarios(args: argparse.Namespace, policy: PolicySpec | None) -> list[
     if args.prometheus:
         return [_from_prometheus(args, policy, hpa)]
     paths: list[Path] = list(dict.fromkeys(args.traces))
-    traces = [read_trace(path, args) for path in paths] or [synthetic()]
-    return [_scenario(trace, args, policy, hpa) for trace in traces]
+    read = [
+        replace(_scenario(read_trace(path, args), args, policy, hpa), label=str(path))
+        for path in paths
+    ]
+    return read or [_scenario(synthetic(), args, policy, hpa)]
 
 
 def _from_prometheus(
@@ -51,12 +57,20 @@ def _from_prometheus(
     entry = policy.replica_rules.demand[0] if policy else None
     if not (query := args.query or (entry and entry.query)):
         raise InputError("--prometheus needs --query, or a --policy that holds one")
-    interval = args.interval or (policy.interval if policy else "60s")
-    source = HistorySource(args, int(seconds(interval)))
+    if args.replicas_query and not (policy or args.capacity):
+        raise InputError("--replicas-query needs --capacity, to set real replicas against demand")
+    source = HistorySource(args, int(seconds(args.interval or "60s")))
     scenario = _scenario(source.demand(query, entry), args, policy, hpa, query)
     if args.replicas_query:
-        actual = fill_gaps(source.replicas(args.replicas_query))
-        scenario = replace(scenario, actual=np.rint(actual).astype(np.int64))
+        actual = source.replicas(args.replicas_query)
+        scored = slice(scenario.warmup, None)
+        covered = (~np.isnan(actual[scored][~np.isnan(scenario.trace.values[scored])])).mean()
+        if covered < _LEAST_COVERAGE:
+            raise InputError(
+                f"--replicas-query has data for only {covered:.0%} of the time with demand; "
+                "narrow the range with --since and --until"
+            )
+        scenario = replace(scenario, actual=np.rint(fill_gaps(actual)).astype(np.int64))
     return replace(scenario, notes=(*scenario.notes, *source.notes))
 
 
@@ -67,7 +81,7 @@ def _scenario(
     own: OwnHpa | None,
     query: str | None = None,
 ) -> Scenario:
-    spec, notes = policy.manifest() if policy else options.spec_for(trace, args), []
+    spec, notes = policy.manifest() if policy else options.spec_for(trace, args, _ROOM_TO_GROW), []
     replicas, guessed = spec["replicas"], not (policy or args.capacity)
     assumed = "the busy times need about 20 replicas"
     if own and not policy:
@@ -88,4 +102,10 @@ def _scenario(
     bounds, hpa = scenario.spec.replica_rules, own.simulated(scenario.capacity) if own else None
     if args.hpa_target:
         hpa = Hpa(args.hpa_target, max(bounds.min, 1), bounds.max)
-    return replace(scenario, warmup=warmup, hpa=hpa, notes=tuple(notes))
+    return replace(
+        scenario,
+        warmup=warmup,
+        hpa=hpa,
+        notes=tuple(notes),
+        namespace=options.namespace_of(args.policy, args.hpa),
+    )

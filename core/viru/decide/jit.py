@@ -13,3 +13,8 @@ def compiled(function: _Function) -> _Function:
         return cast(_Function, numba.njit(cache=True, nogil=True)(function))
     except RuntimeError:  # numba found no writable cache directory
         return cast(_Function, numba.njit(nogil=True)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """For a small kernel that others call at every step."""
+    return cast(_Function, numba.njit(inline="always")(function))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from viru.baselines.extremes import references
 from viru.baselines.hpa import Hpa
 from viru.baselines.hpa_spec import DEFAULT_UTILIZATION, Behavior
@@ -15,6 +17,7 @@ from viru.decide.arrays import Floats, Ints
 from viru.decide.settings import Settings
 from viru.errors import InputError
 from viru.replay.scenario import Advance, Scenario, rehearse
+from viru.replay.score import missed_targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,18 @@ def _given_hpa(scenario: Scenario) -> Hpa:
     return scenario.hpa or Hpa(DEFAULT_UTILIZATION / 100, max(bounds.min, 1), bounds.max)
 
 
+def _tuned_hpa(scenario: Scenario) -> Hpa:
+    """The user's own HPA competes too, since it may lie between the settings searched."""
+    demand, settings = scenario.demand, scenario.settings
+
+    def rank(hpa: Hpa) -> tuple[bool, float]:
+        result = scenario.score(hpa.run(demand, scenario.trace.step))
+        changes = (settings.cost or 0) * 24 / settings.steps_per_day * result.changes
+        return bool(missed_targets(result, settings)), result.replica_hours + changes
+
+    return min(best_hpa(demand, settings, scenario.warmup), _given_hpa(scenario), key=rank)
+
+
 def _hpa(choose: Callable[[Scenario], Hpa], about: str) -> Algorithm:
     def run(scenario: Scenario, _: Advance) -> Run:
         hpa = choose(scenario)
@@ -52,12 +67,15 @@ def _hpa(choose: Callable[[Scenario], Hpa], about: str) -> Algorithm:
     return run
 
 
-def _extreme(name: str, about: str) -> Algorithm:
-    def run(scenario: Scenario, _: Advance) -> Run:
-        bounds = scenario.spec.replica_rules
-        return Run(references(scenario.demand, bounds.min, bounds.max)[name], about)
+def _follow(scenario: Scenario, _: Advance) -> Run:
+    bounds = scenario.spec.replica_rules
+    exact = references(scenario.demand, bounds.min, bounds.max)["follow"]
+    return Run(exact, "follows demand exactly")
 
-    return run
+
+def _static(scenario: Scenario, advance: Advance) -> Run:
+    exact = _follow(scenario, advance).replicas
+    return Run(np.full_like(exact, exact[scenario.warmup :].max()), "holds the peak")
 
 
 def _baseline(rule: Callable[[Floats, Settings], Ints], about: str) -> Algorithm:
@@ -73,11 +91,11 @@ ALGORITHMS: dict[str, Algorithm] = {
         "a simulated HPA with the default behavior block",
     ),
     "hpa-tuned": _hpa(
-        lambda scenario: best_hpa(scenario.demand, scenario.settings, scenario.warmup),
-        "the best HPA in hindsight",
+        _tuned_hpa,
+        "an HPA tuned in hindsight",
     ),
-    "static": _extreme("static", "holds the peak"),
-    "follow": _extreme("follow", "follows demand exactly"),
+    "static": _static,
+    "follow": _follow,
     "threshold": _baseline(threshold, "the paper's threshold policy"),
     "target-tracking": _baseline(target_tracking, "the paper's target-tracking policy"),
     "q-learning": _baseline(q_learning, "the paper's Q-learning policy"),

@@ -7,7 +7,7 @@ from typing import Self
 from viru.replay.algorithms import Run
 from viru.replay.runner import Job
 from viru.replay.scenario import Scenario
-from viru.replay.score import Score, missed_targets, ready_after, score
+from viru.replay.score import Score, missed_targets
 from viru.spec.policy import PolicySpec, Rate
 from viru.spec.units import format_duration, seconds
 
@@ -36,15 +36,11 @@ class Backtest:
         runs, scores = {}, {}
         curves: dict[str, list[CurvePoint]] = {}
         for (variant, name), run in results:
-            settings = variant.settings
-            ready = ready_after(run.replicas, settings.startup)
-            result = score(
-                variant.demand, run.replicas, ready, settings.steps_per_day, variant.warmup
-            )
+            result = variant.score(run.replicas)
             if variant is scenario:
                 runs[name], scores[name] = run, result
             if name in _AIMING:
-                held = not missed_targets(result, settings)
+                held = not missed_targets(result, variant.settings)
                 point = CurvePoint(describe_changes(variant.spec), result, held)
                 curves.setdefault(name, []).append(point)
         return cls(scenario, runs, scores, curves)

@@ -74,7 +74,7 @@ def _vpa(scenario: ResizeScenario, _: Advance) -> ResizeRun:
 
 
 def _static(scenario: ResizeScenario, _: Advance) -> ResizeRun:
-    peaks = np.nan_to_num(np.fmax.reduce(scenario.used)).clip(*_bounds(scenario))
+    peaks = np.nan_to_num(np.fmax.reduce(scenario.used[scenario.warmup :])).clip(*_bounds(scenario))
     return ResizeRun(np.tile(peaks, (len(scenario.used), 1)), "holds the peak")
 
 
@@ -109,7 +109,8 @@ class ResizeScore:
     def of(cls, scenario: ResizeScenario, run: ResizeRun) -> Self:
         timing, warmup = scenario.settings.timing, scenario.warmup
         changes = int(np.diff(run.requests[max(warmup - 1, 0) :], axis=0).any(axis=1).sum())
-        per_day = changes / (len(scenario.used) - warmup) * timing.steps_per_day
+        known = int((~np.isnan(scenario.used[warmup:])).any(axis=1).sum())
+        per_day = changes / known * timing.steps_per_day
         scores = {}
         for kind in scenario.kinds:
             used, held = (

@@ -1,13 +1,18 @@
 """Run algorithms over scenarios, on several processes when the work is worth starting them."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
-from collections.abc import Sequence
+import sys
+import threading
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.queues import SimpleQueue
 from typing import NamedTuple, Protocol, TypeVar
 
+from viru.errors import InputError
 from viru.replay.algorithms import ALGORITHMS, Run
 from viru.replay.scenario import Advance, Scenario
 
@@ -60,19 +65,37 @@ def run_apart(jobs: Sequence[Work[_Result]], advance: Advance) -> list[_Result]:
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, context, _start_worker, (progress,)) as pool:
         try:
-            pending = set(futures := [pool.submit(_work, job) for job in jobs])
+            with _ctrl_c_deferred():
+                pending = set(futures := [pool.submit(_work, job) for job in jobs])
             while pending:
                 done, pending = wait(pending, 0.2, FIRST_EXCEPTION)
                 for future in done:
                     future.result()
                 while not progress.empty():
                     advance(progress.get())
+        except BrokenProcessPool:
+            raise InputError(
+                "a worker process was killed; is there memory for this many traces?"
+            ) from None
         except BaseException:
             # Leaving the pool would otherwise wait for every job.
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
             raise
     return [future.result() for future in futures]
+
+
+@contextlib.contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """A worker inherits this, and so prints no traceback if Ctrl-C comes while it starts."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _cores() -> int:
@@ -83,6 +106,13 @@ def _start_worker(progress: "SimpleQueue[int]") -> None:
     global _progress
     _progress = progress
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _work(job: Work[_Result]) -> _Result:

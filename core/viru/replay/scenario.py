@@ -11,6 +11,7 @@ from viru.decide.arrays import Floats, Ints
 from viru.decide.controller import Controller
 from viru.decide.settings import Settings
 from viru.demand.series import Series
+from viru.replay.score import Score, ready_after, score
 from viru.spec.policy import PolicySpec
 
 # What a policy holds where a trace file cannot say.
@@ -36,6 +37,9 @@ class Scenario:
     """The replicas that really ran, if they are on record."""
     notes: tuple[str, ...] = ()
     """What was assumed, or is doubtful, in the input."""
+    label: str = ""
+    """The trace as the user named it."""
+    namespace: str | None = None
 
     @property
     def capacity(self) -> float:
@@ -49,6 +53,11 @@ class Scenario:
     @property
     def settings(self) -> Settings:
         return Settings.of(self.spec)
+
+    def score(self, replicas: Ints) -> Score:
+        settings = self.settings
+        ready = ready_after(replicas, settings.startup)
+        return score(self.demand, replicas, ready, settings.steps_per_day, self.warmup)
 
 
 def simulate(demand: Floats, settings: Settings) -> Ints:

@@ -23,6 +23,7 @@ class Score:
     """Used replica-time over requested replica-time. None if nothing was requested."""
     changes: int
     changes_per_day: float
+    """Over the time in which demand was known."""
     shortfall: float | None
     """The share of intervals with demand above ready capacity. None if demand was never known."""
     replica_hours: float
@@ -52,7 +53,7 @@ def score(
         waste=_share(np.maximum(paid - wanted, 0).sum(), wanted.sum()),
         utilization=_share(np.minimum(paid, wanted).sum(), paid.sum()),
         changes=changes,
-        changes_per_day=changes / (len(demand) - warmup) * steps_per_day,
+        changes_per_day=changes / max(len(wanted), 1) * steps_per_day,
         shortfall=_share(short, len(wanted)),
         replica_hours=float(paid.sum()) * 24 / steps_per_day,
         hours_short=short * 24 / steps_per_day,

@@ -14,7 +14,7 @@ _RIVALS = {
     "actual": "what really ran",
     "hpa": "the HPA",
     "hpa-behavior": "the HPA with a default behavior block",
-    "hpa-tuned": "the best HPA in hindsight",
+    "hpa-tuned": "the HPA tuned in hindsight",
 }
 
 

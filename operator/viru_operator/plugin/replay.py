@@ -88,9 +88,11 @@ def load_excerpt(args: argparse.Namespace) -> Excerpt:
         raise InputError(f"--steps must be from {_MIN_STEPS} to {_MAX_STEPS}")
     if not args.policy:
         args.shortfall = args.shortfall or _SHORTFALL
+    policy = options.read_policy(args)
     trace = read_trace(args.trace, args) if args.trace else synthetic()
-    policy = options.read_policy(args.policy) if args.policy else None
-    spec = policy.manifest() if policy else options.spec_for(trace, args, _MAX_PODS)
+    spec = (
+        policy.manifest() if policy else options.spec_for(trace, args, peaks=1, ceiling=_MAX_PODS)
+    )
     scenario = options.scenario_of(trace, spec, args)
     if (most := scenario.spec.replica_rules.max) > _MAX_PODS:
         raise InputError(f"this could start {most} pods; give a --max of at most {_MAX_PODS}")

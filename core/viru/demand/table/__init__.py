@@ -13,7 +13,7 @@ import numpy as np
 
 from viru.decide.arrays import Floats
 from viru.demand.series import Series
-from viru.demand.table import columns, grid, source
+from viru.demand.table import columns, grid, labels, source
 from viru.demand.table.cells import Hints, Table, Unreadable
 from viru.demand.table.numbers import read_demand
 from viru.demand.table.times import read_times
@@ -77,7 +77,8 @@ def _is_log(table: Table, times: Floats, hints: Hints) -> bool:
 
 def _samples(table: Table, times: Floats, hints: Hints) -> grid.Grid:
     values = read_demand(table, columns.value(table, hints.column), hints)
-    return grid.of_samples(table, times, values, hints.repeats)
+    several = labels.combined(table, times, values, hints.repeats)
+    return several or grid.of_samples(table, times, values, hints.repeats)
 
 
 def _events(table: Table, times: Floats, hints: Hints) -> grid.Grid:

@@ -12,6 +12,7 @@ from viru.spec.units import DAY, format_duration
 EVENT_INTERVAL = 60.0
 MAX_YEARS = 20
 
+_PHASES = 64
 _YEAR = 365.25 * DAY
 _TOO_LITTLE = "a trace needs at least two timestamps and one demand value"
 
@@ -27,6 +28,10 @@ def spacing(times: Floats) -> tuple[float, bool]:
     gaps = np.diff(np.unique(times))
     if not len(gaps):
         raise Unreadable(_TOO_LITTLE)
+    return usual_gap(gaps)
+
+
+def usual_gap(gaps: Floats) -> tuple[float, bool]:
     median = np.quantile(gaps, 0.5, method="lower")
     near = gaps[np.abs(gaps - median) <= median / 4]
     usual = float(near.mean())  # jitter cancels in a mean, but can move a median
@@ -39,7 +44,6 @@ def of_samples(table: Table, times: Floats, values: Floats, repeats: str | None)
     step, _ = spacing(times)
     if np.isnan(values).all():
         raise Unreadable(_TOO_LITTLE)
-    _check_span(table, times, step)
     distinct, which = np.unique(times, return_inverse=True)
     if repeats == "sum":
         times, values = distinct, np.bincount(which, values).astype(float)
@@ -47,11 +51,22 @@ def of_samples(table: Table, times: Floats, values: Floats, repeats: str | None)
             raise Unreadable("every time has an empty value, so no sum is known")
     elif repeats is None and len(distinct) < len(times):
         _check_repeats(table, which, values)
-    slots = np.rint((times - distinct[0]) / step).astype(np.int64)
+    slots = slots_of(table, times, step)
     highest = _highest(slots, values)
     if lower := np.count_nonzero(values < highest[slots]):
         table.notes.append(f"{lower:,} of its rows gave way to a higher one in the same step")
     return Grid(float(distinct[0]), step, highest)
+
+
+def slots_of(table: Table, times: Floats, step: float) -> Ints:
+    """Number the steps. They are cut where the fewest samples fall, whatever their phases."""
+    _check_span(table, times, step)
+    places = (times - times.min()) / step
+    taken = np.flatnonzero(np.bincount((places % 1 * _PHASES).astype(np.int64)))
+    free = np.diff(taken, append=taken[0] + _PHASES)
+    widest = len(free) - 1 - int(free[::-1].argmax())
+    cut = (taken[widest] + 0.5 + free[widest] / 2) / _PHASES if free.max() > 1 else 0.5
+    return np.asarray(places + (1 - cut), np.int64)
 
 
 def of_events(table: Table, times: Floats, weights: Floats | None, interval: float | None) -> Grid:

@@ -17,6 +17,7 @@ _LAST_SECOND = 1e11
 _COMPACT_DATE = r"20[0-3]\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?"
 # Spreadsheets count days from 1899-12-30. These are 1970, and the years 2000 to 2050.
 _SERIAL_1970, _SERIALS = 25_569, (36_526, 54_789)
+_LONG_UNIT = re.compile(r"(?:^|[ _(\[])(min|minutes?|h|hr|hours?|d|days?)\W*$")
 _COUNT = r"[-+]?\d+([., ']\d{3})*([.,]\d+)?([eE][-+]?\d+)?"
 
 
@@ -51,6 +52,9 @@ def _counted(table: Table, column: Column, hints: Hints) -> Floats:
         refuse(column, np.ones(1, bool), "was rounded by a spreadsheet; use the original export")
 
     unit = hints.time_format
+    if not unit and (named := _LONG_UNIT.search(str(column.name).lower())):
+        table.notes.append(f"times read as {named[1]}")
+        return counts * {"m": 60, "h": 3600, "d": DAY}[named[1][0]]
     if unit not in (*_PER_SECOND, "excel"):
         unit = _unit(column, counts)
         if unit == "excel":

@@ -45,7 +45,8 @@ def _page(rows: list[summary.Row], lines: list[str], sections: list[dict[str, ob
 
 
 def _common(test: Backtest | ResizeBacktest, tracks: dict[str, charts.Track]) -> dict[str, object]:
-    trace, policy = test.scenario.trace, _policy_to_apply(test.scenario.spec)
+    namespace = test.scenario.namespace if isinstance(test, Backtest) else None
+    trace, policy = test.scenario.trace, _policy_to_apply(test.scenario.spec, namespace)
     return {
         "name": trace.name,
         "about": {name: run.about for name, run in test.runs.items()},
@@ -101,7 +102,7 @@ def _resizing_section(test: ResizeBacktest) -> dict[str, object]:
     }
 
 
-def _policy_to_apply(spec: PolicySpec) -> str:
+def _policy_to_apply(spec: PolicySpec, namespace: str | None) -> str:
     """Return the policy that was replayed, in the mode that is safe beside an HPA."""
     fields = spec.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_defaults=True)
     fields |= {"shortfall": spec.shortfall, "mode": "Recommend"}
@@ -109,4 +110,5 @@ def _policy_to_apply(spec: PolicySpec) -> str:
     if rate := spec.changes.rate:
         fields["changes"] = {"target": rate.manifest(), **fields.pop("changes", {})}
     ordered = {name: fields[name] for name in spec.manifest() if name in fields}
-    return policy_yaml({"name": spec.target_ref.name}, ordered)
+    place = {"namespace": namespace} if namespace else {}
+    return policy_yaml({"name": spec.target_ref.name, **place}, ordered)
