@@ -19,6 +19,7 @@ from viru.errors import InputError
 from viru.replay import summary
 from viru.replay.algorithms import ALGORITHMS
 from viru.replay.backtest import Backtest, jobs_for
+from viru.replay.federation import FEDERATED
 from viru.replay.runner import run_jobs
 from viru.replay.scenario import Scenario
 from viru.replay.score import Score
@@ -142,6 +143,8 @@ def _as_text(tests: Sequence[Backtest]) -> str:
         ]
         if len(tests) == 1:
             blocks += [output.labelled(legend), output.paragraphs(verdict(test))]
+        else:
+            blocks.append(output.labelled([line for line in legend if line[0] in FEDERATED]))
     if len(tests) > 1:
         blocks += [
             f"All {len(tests)} traces: amounts are totals, and rates and shares are means",

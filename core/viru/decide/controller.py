@@ -4,6 +4,7 @@ import math
 
 from viru.decide.chain import ChainPlanner
 from viru.decide.decision import Advice, Decision, Observation, Reason
+from viru.decide.federated.planner import QPlanner
 from viru.decide.forecast.planner import ForecastPlanner
 from viru.decide.ladder import replicas_needed
 from viru.decide.settings import Settings
@@ -14,10 +15,16 @@ from viru.decide.tuner import Tuner
 _CHANGES_KEPT = 100
 
 
+def _planner(settings: Settings) -> ForecastPlanner | ChainPlanner | QPlanner:
+    if settings.algorithm == "H2Q":
+        return QPlanner(settings)
+    return ForecastPlanner(settings) if settings.startup else ChainPlanner(settings)
+
+
 class Controller:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.planner = ForecastPlanner(settings) if settings.startup else ChainPlanner(settings)
+        self.planner = _planner(settings)
         self.tuner = Tuner(settings)
         self.requests: list[int] = []
         """The sizes before the current one, back to one start-up delay ago."""

@@ -6,10 +6,12 @@ makes the same decisions on the same samples.
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 from viru.spec.policy import PolicySpec, Rate
 from viru.spec.units import DAY, seconds, share
+
+Algorithm = Literal["VIRU", "H2Q"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Settings:
     limit: Budget | None
     shortfall: float
     startup: int
+    algorithm: Algorithm = "VIRU"
 
     @classmethod
     def of(cls, spec: PolicySpec, speedup: float = 1.0, measured_startup: int = 1) -> Self:

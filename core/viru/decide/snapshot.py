@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from viru.decide.controller import Controller
 from viru.decide.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 _SETTINGS = TypeAdapter(Settings)
 
 

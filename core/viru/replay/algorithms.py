@@ -1,6 +1,6 @@
 """Every autoscaler that a replay can run, by its name on the command line."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from viru.baselines.extremes import references
@@ -14,6 +14,7 @@ from viru.baselines.threshold import threshold
 from viru.decide.arrays import Floats, Ints
 from viru.decide.settings import Settings
 from viru.errors import InputError
+from viru.replay.federation import FEDERATED, federate
 from viru.replay.scenario import Advance, Scenario, rehearse
 
 
@@ -31,6 +32,20 @@ Algorithm = Callable[[Scenario, Advance], Run]
 def _viru(scenario: Scenario, advance: Advance) -> Run:
     replicas, prices = rehearse(scenario.demand, scenario.settings, advance)
     return Run(replicas, change_prices=prices)
+
+
+def together(name: str, scenarios: Sequence[Scenario], advance: Advance) -> list[Run]:
+    """Run one of the FEDERATED algorithms, with these scenarios as its members."""
+    runs = []
+    for member in federate(scenarios, FEDERATED[name], advance):
+        about = f"learned from {len(member.learned_from)} of the other traces"
+        about = about if len(scenarios) > 1 else "alone, with no other trace to learn from"
+        runs.append(Run(member.replicas, about, member.change_prices))
+    return runs
+
+
+def _alone(name: str) -> Algorithm:
+    return lambda scenario, _: together(name, [scenario], lambda steps: None)[0]
 
 
 def _actual(scenario: Scenario, _: Advance) -> Run:
@@ -66,6 +81,7 @@ def _baseline(rule: Callable[[Floats, Settings], Ints], about: str) -> Algorithm
 
 ALGORITHMS: dict[str, Algorithm] = {
     "viru": _viru,
+    **{name: _alone(name) for name in FEDERATED},
     "actual": _actual,
     "hpa": _hpa(_given_hpa, "a simulated HPA"),
     "hpa-behavior": _hpa(

@@ -8,7 +8,8 @@ from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from multiprocessing.queues import SimpleQueue
 from typing import NamedTuple
 
-from viru.replay.algorithms import ALGORITHMS, Run
+from viru.replay.algorithms import ALGORITHMS, Run, together
+from viru.replay.federation import FEDERATED
 from viru.replay.scenario import Advance, Scenario
 
 # A process takes about as long to start as the core takes for this many steps.
@@ -34,6 +35,16 @@ class Job(NamedTuple):
 
 
 def run_jobs(jobs: Sequence[Job], advance: Advance) -> list[Run]:
+    """Return a run for each job. The jobs of a federated algorithm form one federation."""
+    apart = iter(_run_apart([job for job in jobs if job.algorithm not in FEDERATED], advance))
+    shared = {
+        name: iter(together(name, [job.scenario for job in jobs if job.algorithm == name], advance))
+        for name in FEDERATED
+    }
+    return [next(shared.get(job.algorithm, apart)) for job in jobs]
+
+
+def _run_apart(jobs: Sequence[Job], advance: Advance) -> list[Run]:
     long_jobs = [job.steps for job in jobs if job.algorithm == "viru"]
     workers = min(_cores(), len(long_jobs), sum(long_jobs) // _STEPS_WORTH_A_PROCESS)
     if workers < 2:

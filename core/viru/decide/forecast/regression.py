@@ -22,6 +22,12 @@ class Regression:
         self._fit_every = max(int(steps_per_day // _FITS_A_DAY), 1)
         self.moments, self.weights = np.zeros((COUNT, COUNT + 1)), np.zeros(COUNT)
         self.samples, self.usual_error = 0, 0.0
+        self.prior = np.zeros(COUNT)
+        """The weights that the ridge pulls toward. Only a federation sets them."""
+
+    @property
+    def days(self) -> float:
+        return self.samples / self._day
 
     def rise(self, signals: Floats) -> float:
         return float(signals @ self.weights)
@@ -46,6 +52,7 @@ class Regression:
             self.samples + self._horizon, half_life
         )
         ridge = _RIDGE * self._horizon * per_sample + 1e-6
+        targets = targets + ridge * self.prior
         self.weights = np.linalg.solve(products + ridge * np.eye(COUNT), targets).astype(float)
         self.moments *= 0.5 ** (self._fit_every / half_life)
 

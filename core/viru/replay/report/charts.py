@@ -18,6 +18,8 @@ _MAX_POINTS = 25_000
 _DEMAND_COLOUR = "#9aa3ad"
 _COLOURS = {
     "viru": "#0072b2",
+    "viru-federated": "#332288",
+    "h2q": "#882255",
     "actual": "#000000",
     "hpa": "#d55e00",
     "hpa-behavior": "#e69f00",
