@@ -15,11 +15,12 @@ demo: $(READY) ## Scale a Deployment on a throwaway local cluster; TRACE=file.cs
 test: $(READY) ## Run every test, on a real control plane where it matters
 	$(BIN)/pytest
 
-bench: $(READY) ## Measure the speed of reading, replaying and solving
+bench: $(READY) ## Measure the speed of reading, replaying and solving, and what federation gains
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/backtest.py
 	$(BIN)/python benchmarks/offline.py
 	$(BIN)/python benchmarks/solver.py
+	$(BIN)/python benchmarks/federation.py "$${VIRU_TRACES:-../shared/traces}/series"
 
 lint: $(READY) ## Check style, types, import layers, the workflow and generated files
 	$(BIN)/ruff check

@@ -80,7 +80,10 @@ def in_the_long_run(
     scenarios: Sequence[Scenario], algorithm: Algorithm
 ) -> list[tuple[Score, Score]]:
     return [
-        (scored(each, federate([each], algorithm)[0], LEARNING_DAYS), scored(each, member, LEARNING_DAYS))
+        (
+            scored(each, federate([each], algorithm)[0], LEARNING_DAYS),
+            scored(each, member, LEARNING_DAYS),
+        )
         for each, member in zip(scenarios, federate(scenarios, algorithm), strict=True)
     ]
 
@@ -90,14 +93,21 @@ def report(title: str, scenarios: Sequence[Scenario], pairs: Sequence[tuple[Scor
     ratios = [(joined.waste or 0) / (alone.waste or 1) for alone, joined in pairs]
     for scenario, (alone, joined), ratio in zip(scenarios, pairs, ratios, strict=True):
         waste = f"{alone.waste:.1%}", f"{joined.waste:.1%}", f"{ratio:.2f}"
-        rows.append((scenario.trace.name, *waste, f"{alone.shortfall:.2%}", f"{joined.shortfall:.2%}"))
+        rows.append(
+            (scenario.trace.name, *waste, f"{alone.shortfall:.2%}", f"{joined.shortfall:.2%}")
+        )
     sides = list(zip(*pairs, strict=True))
     summary = {
         "waste_ratio": round(geometric_mean(ratios), 3),
         "shortfall": [round(fmean(each.shortfall or 0 for each in side), 4) for side in sides],
-        "changes_per_day": [round(fmean(each.changes_per_day for each in side), 1) for side in sides],
+        "changes_per_day": [
+            round(fmean(each.changes_per_day for each in side), 1) for side in sides
+        ],
         "held": [
-            sum(not missed_targets(each, s.settings) for each, s in zip(side, scenarios, strict=True))
+            sum(
+                not missed_targets(each, s.settings)
+                for each, s in zip(side, scenarios, strict=True)
+            )
             for side in sides
         ],
     }

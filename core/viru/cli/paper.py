@@ -2,19 +2,15 @@
 
 import argparse
 import json
-import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from viru.cli import command
-from viru.cli.progress import bytes_bar
+from viru.cli import command, paper_h2q, paper_output
+from viru.cli.progress import bytes_bar, steps_bar
 from viru.cli.trace import positive
-from viru.errors import InputError
 
 if TYPE_CHECKING:
     from viru.decide.arrays import Floats
-    from viru.papers.viru.results import Results
 
 _USERS = 8
 
@@ -41,34 +37,28 @@ def register(commands: "command.Commands") -> None:
         "--by", choices=("moves", "events"), default="moves",
         help="busiest by the moves of their demand, or by task events (default: moves)",
     )  # fmt: skip
-    parser.add_argument(
-        "--figures", type=Path, metavar="FOLDER",
-        help="draw the figures there as PNG files (needs matplotlib)",
-    )  # fmt: skip
-    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    paper_output.add_flags(parser)
+    paper_h2q.register(papers)
 
 
 def run(args: argparse.Namespace) -> int:
-    from viru.cli import output
     from viru.papers.viru.results import Results
     from viru.papers.viru.tables import tables
 
     if args.figures:
-        _prepare_for_figures(args.figures)
+        paper_output.prepare_for_figures(args.figures)
     memory = _requested_memory(args)
-    with output.progress_bar("Experiments", Results.stages(len(memory))) as bar:
+    with steps_bar("Experiments", Results.stages(len(memory))) as bar:
         results = Results.of(memory, bar.update)
 
     if args.json:
         print(json.dumps(results.as_json()))
     else:
-        texts = (
-            f"{table.title}\n\n{output.table(table.rows)}\n\n{output.paragraphs([table.note])}"
-            for table in tables(results)
-        )
-        print("\n\n\n".join(texts))
+        paper_output.print_tables(tables(results))
     if args.figures:
-        _save_figures(results, args.figures)
+        from viru.papers.viru.figures import figures
+
+        paper_output.save_figures(figures(results), args.figures)
     return 0
 
 
@@ -87,23 +77,3 @@ def _requested_memory(args: argparse.Namespace) -> dict[str, "Floats"]:
         found = demand_by_user(trace, "memory", users, 1.0, bar.update)
         memory = ((user, series.values) for user, series in found)
         return dict(memory if users else most_moving(memory, args.busiest))
-
-
-def _prepare_for_figures(folder: Path) -> None:
-    if find_spec("matplotlib") is None:
-        raise InputError("--figures needs the `figures` extra; add it with: pip install matplotlib")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from None
-
-
-def _save_figures(results: "Results", folder: Path) -> None:
-    from viru.papers.viru.figures import figures
-
-    for name, figure in figures(results):
-        try:
-            figure.savefig(path := folder / f"{name}.png")
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
-    print(f"Drew the figures in {folder}", file=sys.stderr)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from viru.decide.arrays import Ints
+from viru.papers.drawing import new_figure, with_legend
 from viru.papers.viru import convergence, online
 from viru.papers.viru.on_traces import SHOWN_CHANGE_COST, Outcome, UserStudy
 from viru.papers.viru.results import RATE_POLICIES, Results
@@ -30,31 +30,31 @@ def figures(results: Results) -> Iterator[tuple[str, Figure]]:
 
 
 def _demand(study: UserStudy) -> Figure:
-    figure, (axes,) = _panels(f"Requested memory of user {short(study.user)}", "second", "level")
+    figure, (axes,) = new_figure(f"Requested memory of user {short(study.user)}", "second", "level")
     axes.axvspan(study.active.start, study.active.stop, color=_GREY, label="active period")
     axes.plot(study.demand, drawstyle="steps-post", linewidth=0.8, label="demand")
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _convergence(results: Results) -> Figure:
     title = f"Distance to the best policy, mean of {convergence.CHAINS} random chains"
-    figure, (axes,) = _panels(title, "step", f"wrong actions, of {convergence.LEVELS**2}")
+    figure, (axes,) = new_figure(title, "step", f"wrong actions, of {convergence.LEVELS**2}")
     for learner, distance in results.convergence.items():
         axes.plot(np.arange(len(distance)) + 1, distance, label=learner)
     axes.set_ylim(bottom=0)
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _allocation(study: UserStudy) -> Figure:
-    figure, (axes,) = _panels(f"Allocation for user {short(study.user)}", "second", "level")
+    figure, (axes,) = new_figure(f"Allocation for user {short(study.user)}", "second", "level")
     run = online.viru(study.demand, SHOWN_CHANGE_COST)
     _draw_run(axes, study, f"VIRU at λ = {SHOWN_CHANGE_COST}", run)
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _changes_against_cost(results: Results) -> Figure:
     title = f"Changes over the whole trace of user {short(results.featured.user)}"
-    figure, (axes,) = _panels(title, "change cost λ", "changes")
+    figure, (axes,) = new_figure(title, "change cost λ", "changes")
     curve = results.cost_curve
     axes.plot([p.change_cost for p in curve], [p.whole_trace.changes for p in curve], marker="o")
     axes.set_ylim(bottom=0)
@@ -64,7 +64,7 @@ def _changes_against_cost(results: Results) -> Figure:
 def _online_against_offline(results: Results) -> Figure:
     study, curve = results.featured, results.cost_curve
     title = f"Online against offline, in the active period of user {short(study.user)}"
-    figure, (axes,) = _panels(title, "changes", "total cost")
+    figure, (axes,) = new_figure(title, "changes", "total cost")
     points = {p.change_cost: (p.active_period.changes, p.active_period.cost) for p in curve}
     (fewest, _), (most, _) = min(points.values()), max(points.values())
     budgets = np.unique(np.linspace(0.6 * fewest, 1.1 * most + 1, _OFFLINE_POINTS).astype(int))
@@ -72,35 +72,37 @@ def _online_against_offline(results: Results) -> Figure:
     axes.plot(budgets, [study.offline_cost(budget) for budget in budgets], label="offline optimum")
     for cost in _LABELLED_CHANGE_COSTS:
         axes.annotate(f"λ = {cost}", points[cost], xytext=(5, 7), textcoords="offset points")
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _rate(study: UserStudy) -> Figure:
     title = f"Changes in the last {online.RATE_WINDOW} s, for user {short(study.user)}"
-    figure, panels = _panels(title, "second", "changes", len(RATE_POLICIES))
+    figure, panels = new_figure(title, "second", "changes", len(RATE_POLICIES))
     for axes, (label, policy) in zip(panels, RATE_POLICIES.items(), strict=True):
         axes.step(_active_seconds(study), study.recent_changes(policy), where="post")
         axes.axhline(online.TARGET_RATE, color="tab:red", linestyle="--", label="target")
         axes.set_title(f"{label}: over the target for {study.seconds_over_target(policy):,} s")
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _policies(study: UserStudy) -> Figure:
     runs = {name: run for name, run in study.allocations.items() if name != "demand"}
-    figure, panels = _panels(f"Table I for user {short(study.user)}", "second", "level", len(runs))
+    figure, panels = new_figure(
+        f"Table I for user {short(study.user)}", "second", "level", len(runs)
+    )
     for axes, (name, run) in zip(panels, runs.items(), strict=True):
         _draw_run(axes, study, name, run)
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _sweep_time(results: Results) -> Figure:
-    figure, (axes,) = _panels("The time of one sweep", "levels", "seconds")
+    figure, (axes,) = new_figure("The time of one sweep", "levels", "seconds")
     levels = [timing.levels for timing in results.sweeps]
     axes.loglog(levels, [t.viru_seconds for t in results.sweeps], marker="o", label="VIRU")
     axes.loglog(levels, [t.marco_seconds for t in results.sweeps], marker="o", label="MARCO")
     axes.set_xticks(levels, map(str, levels))
     axes.minorticks_off()
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _draw_run(axes: Axes, study: UserStudy, name: str, run: Ints) -> None:
@@ -114,22 +116,3 @@ def _draw_run(axes: Axes, study: UserStudy, name: str, run: Ints) -> None:
 
 def _active_seconds(study: UserStudy) -> Ints:
     return np.arange(study.active.start, study.active.stop)
-
-
-def _panels(title: str, across: str, up: str, count: int = 1) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(9, 2.6 + 1.6 * count), dpi=120, layout="constrained")
-    figure.suptitle(title, fontweight="bold", parse_math=False)
-    panels = list(figure.subplots(count, sharex=True, sharey=True, squeeze=False).flat)
-    for axes in panels:
-        axes.set_ylabel(up)
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25)
-    panels[-1].set_xlabel(across)
-    return figure, panels
-
-
-def _with_legend(figure: Figure) -> Figure:
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
-    return figure
