@@ -18,16 +18,20 @@ _ABOUT = 0.1
 class Agents:
     """Learners of one finite problem.
 
-    η starts at 1 and falls as 1 / (1 + (1 − γ) · age), down to `least_rate`. An entry's age counts
-    its updates and is averaged along with it, so that an agent's first visit does not overwrite
-    what the others found. With `double` off, each agent is a plain Q-learner.
+    η starts at 1 and falls as pace / (pace + (1 − γ) · age), down to `least_rate`. A higher pace
+    forgets the first guess sooner, at the price of noise, which is what averaging cancels.
+
+    An entry's age counts its updates and is averaged along with it, so that an agent's first visit
+    does not overwrite what the others found. With `double` off, each agent is a plain Q-learner.
     """
 
     def __init__(
         self, count: int, states: int, actions: int, discount: float, *,
-        weighting: Weighting = "visits", least_rate: float = 0.0, double: bool = True,
+        weighting: Weighting = "visits", double: bool = True,
+        pace: float = 2.0, least_rate: float = 0.0,
     ) -> None:  # fmt: skip
-        self._discount, self._weighting, self._least_rate = discount, weighting, least_rate
+        self._discount, self._weighting = discount, weighting
+        self._pace, self._least_rate = pace, least_rate
         self.tables = np.zeros((count, 2 if double else 1, states, actions))
         self.ages = np.zeros_like(self.tables)
         self.visits = np.zeros_like(self.tables)
@@ -39,7 +43,7 @@ class Agents:
         """Make one agent's local updates, in order."""
         _learn(
             self.tables[agent], self.ages[agent], self.visits[agent],
-            states, actions, rewards, next_states, self._discount, self._least_rate,
+            states, actions, rewards, next_states, self._discount, self._pace, self._least_rate,
         )  # fmt: skip
 
     def synchronise(self, present: Bools | None = None) -> None:
@@ -73,14 +77,14 @@ class Agents:
 def _learn(
     tables: Floats, ages: Floats, visits: Floats,
     states: Ints, actions: Ints, rewards: Floats, next_states: Ints,
-    discount: float, least_rate: float,
+    discount: float, pace: float, least_rate: float,
 ) -> None:  # fmt: skip
     no_tolls = np.zeros(tables.shape[2])
     for i in range(len(states)):
         state, action = states[i], actions[i]
         # The younger side learns next, which splits the samples as well as a coin would.
         side = 1 if ages[-1, state, action] < ages[0, state, action] else 0
-        rate = max(1 / (1 + (1 - discount) * ages[side, state, action]), least_rate)
+        rate = max(pace / (pace + (1 - discount) * ages[side, state, action]), least_rate)
         update(tables, side, state, action, rewards[i], next_states[i], no_tolls, discount, rate)
         ages[side, state, action] += 1
         visits[side, state, action] += 1

@@ -58,10 +58,10 @@ class QPlanner:
         hold = of_current >= max(of_fewer, of_more) - toll and current <= max(sizes[-1], fewer) + 1
         return Advice(bool(hold), fewer + bool(of_more > of_fewer))
 
-    def visits(self) -> Floats:
-        """Return how many of the remembered moves began in each state."""
+    def experience(self) -> Floats:
+        """Return the days that the remembered moves spent in each state."""
         now = self.situation
-        return _visits(now.moves[: now.count], now.unit)
+        return _visits(now.moves[: now.count], now.unit) / now.moves_a_day
 
     def _learn(self, toll: float, shortfall_price: float) -> None:
         count, self.replays_due = int(self.replays_due), self.replays_due % 1
@@ -108,7 +108,7 @@ def _replay(
         for action in range(len(tolls)):
             tolls[action] = toll if _HEADROOMS[action] >= min(needed, _HEADROOMS[-1]) else math.inf
         for action, headroom in enumerate(_HEADROOMS):
-            # Holding is free while it covers demand. It lands between two actions, hence the dither.
+            # Holding is free while it covers demand. It lands between actions, hence the dither.
             left = headroom - shift
             held = int(math.asinh(left / _SCALE) / _SPACING + _BELOW + dither)
             held = min(max(held, 0), len(tolls) - 1)

@@ -1,7 +1,7 @@
 """VIRU's forecasts as a federation pools them.
 
 A regression's ridge pulls toward the federation's weights, instead of toward "demand stays as it
-is". That pull is worth a fixed few samples, so a member's own data takes over as it arrives.
+is". That pull is worth a few samples and fades over three days, so a member's own data takes over.
 """
 
 import numpy as np

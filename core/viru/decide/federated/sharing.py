@@ -7,7 +7,7 @@ holds no sample, so no member touches another, and one that has gone needs only 
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import numpy as np
@@ -34,7 +34,7 @@ class Lesson:
     model: Floats
     """H2Q's tables, or the moments behind VIRU's forecasts. Neither has a unit."""
     weights: Floats
-    """How much experience stands behind each part of the model."""
+    """The days of experience behind each part of the model."""
     prices: tuple[float, float]
     """λ and μ, in swings."""
     tuning: tuple[float, float]
@@ -78,7 +78,7 @@ def exchange(controller: Controller, others: Iterable[Lesson]) -> Lesson | None:
     own, planner = _lesson(controller), controller.planner
     if own and (lessons := teachers(controller, others)):
         if isinstance(planner, QPlanner):
-            planner.tables = _pooled([own, *lessons])
+            planner.tables = _pooled([own, _as_one(lessons)])
         elif isinstance(planner, ForecastPlanner):
             pooled_forecast.start_from(planner, _pooled(lessons))
         _start_tuner_from(controller, lessons)
@@ -88,13 +88,19 @@ def exchange(controller: Controller, others: Iterable[Lesson]) -> Lesson | None:
 def _lesson(controller: Controller) -> Lesson | None:
     planner, tuner = controller.planner, controller.tuner
     if isinstance(planner, QPlanner):
-        model, weights = planner.tables.copy(), planner.visits()[None, :, None]
+        model, weights = planner.tables.copy(), planner.experience()[None, :, None]
     elif isinstance(planner, ForecastPlanner):
         model, weights = pooled_forecast.moments(planner)
     else:  # the paper's chain counts replicas, so it means nothing at another size
         return None
     tuning = tuner.change_weight, tuner.shortfall_weight
     return Lesson(controller.settings, model, weights, _prices(controller), tuning)
+
+
+def _as_one(lessons: Sequence[Lesson]) -> Lesson:
+    """Count all the others as a day at most, so that a member's own experience takes over."""
+    weights = np.sum([each.weights for each in lessons], axis=0)
+    return replace(lessons[0], model=_pooled(lessons), weights=weights / max(weights.sum(), 1))
 
 
 def _pooled(lessons: Sequence[Lesson]) -> Floats:

@@ -27,7 +27,7 @@ class Situation:
         self.samples, self.last_step = 0, -1
         self.recent = np.full((max(self._move_steps, self._lead) + 1, 3), np.nan)
         """Demand and its two averages, as a ring over steps."""
-        size = max(int(_DAYS * self._day / self._stride), _LEAST_MOVES)
+        size = max(int(_DAYS * self.moves_a_day), _LEAST_MOVES)
         self.moves = np.zeros((size, 6), np.float32)
         """Jump and trend before a move and after it, how far usual demand shifted, and how far
         above it demand lay one start-up later."""
@@ -37,6 +37,10 @@ class Situation:
     def unit(self) -> float:
         """How far demand tends to lie below its recent peak, as in the tuner."""
         return self.swing + LEAST_SWING
+
+    @property
+    def moves_a_day(self) -> float:
+        return self._day / self._stride
 
     @property
     def jump(self) -> float:

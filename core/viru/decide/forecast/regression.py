@@ -14,6 +14,7 @@ _OUTLIER = 2.0
 # The pull toward "demand stays as it is" is worth this many independent samples.
 _RIDGE = 10.0
 _FITS_A_DAY = 48
+_PRIOR_DAYS = 3
 
 
 class Regression:
@@ -23,7 +24,7 @@ class Regression:
         self.moments, self.weights = np.zeros((COUNT, COUNT + 1)), np.zeros(COUNT)
         self.samples, self.usual_error = 0, 0.0
         self.prior = np.zeros(COUNT)
-        """The weights that the ridge pulls toward. Only a federation sets them."""
+        """The weights that the ridge pulls toward at first. Only a federation sets them."""
 
     @property
     def days(self) -> float:
@@ -52,7 +53,7 @@ class Regression:
             self.samples + self._horizon, half_life
         )
         ridge = _RIDGE * self._horizon * per_sample + 1e-6
-        targets = targets + ridge * self.prior
+        targets = targets + ridge * self.prior * max(1 - self.days / _PRIOR_DAYS, 0)
         self.weights = np.linalg.solve(products + ridge * np.eye(COUNT), targets).astype(float)
         self.moments *= 0.5 ** (self._fit_every / half_life)
 
