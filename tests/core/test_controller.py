@@ -94,15 +94,16 @@ def test_a_damaged_snapshot_or_an_unknown_format_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="damaged"):
         snapshot.restore(saved[:-40])
     monkeypatch.setattr(snapshot, "FORMAT", 99)
-    with pytest.raises(ValueError, match="format 1, not 99"):
+    with pytest.raises(ValueError, match="format 2, not 99"):
         snapshot.restore(saved)
 
 
 def test_a_change_to_the_saved_fields_comes_with_a_new_format():
-    controllers = (Controller(settings(startup=startup)) for startup in (0, 1))
+    kinds = (settings(startup=0), settings(startup=1), settings(algorithm="H2Q"))
+    controllers = map(Controller, kinds)
     names = {path for controller in controllers for path, _, _ in snapshot.fields(controller)}
     digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:12]
-    assert (snapshot.FORMAT, digest) == (1, "3cb8d7e5caf2")
+    assert (snapshot.FORMAT, digest) == (2, "bdbb742021fb")
 
 
 def test_with_a_fixed_cost_and_no_startup_it_learns_the_optimum_of_the_true_chain():

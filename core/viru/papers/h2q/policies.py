@@ -15,7 +15,7 @@ from viru.decide.federated.agents import Agents
 from viru.papers.h2q.cloud import KINDS, STATES, features
 from viru.papers.h2q.tasks import BROKERS
 
-# The next state owes little to one placement, so a long horizon would add only noise.
+# The next state owes little to one placement, so a long horizon or a high pace would add noise.
 _DISCOUNT = 0.3
 _EXPLORATION, _LEAST_RATE = 0.1, 0.02
 # τ: about 20 placements for each broker.
@@ -87,7 +87,7 @@ class Tabular(Learner):
         super().__init__(rng)
         self._federated = federated
         self._agents = Agents(
-            BROKERS, STATES, KINDS, _DISCOUNT, least_rate=_LEAST_RATE, double=federated
+            BROKERS, STATES, KINDS, _DISCOUNT, pace=1.0, least_rate=_LEAST_RATE, double=federated
         )
 
     def _learn(self, rows: Floats) -> Floats:
