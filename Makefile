@@ -21,7 +21,7 @@ bench: $(READY) ## Measure speed, savings against the VPA, and what federation g
 	$(BIN)/python benchmarks/offline.py
 	$(BIN)/python benchmarks/solver.py
 	$(BIN)/python benchmarks/resources.py
-	$(BIN)/python benchmarks/federation.py "$${VIRU_TRACES:-../shared/traces}/series"
+	$(BIN)/python benchmarks/federation.py
 
 lint: $(READY) ## Check style, types, import layers, the workflow and generated files
 	$(BIN)/ruff check

@@ -1,11 +1,12 @@
 """What a federation is worth: each trace alone, and with the others.
 
-A newcomer's first day is replayed after the others have run for a week. Then all start together,
-for the days from the third on. Each trace is scaled so that its 99th percentile is 40 replicas.
+A newcomer's first day is replayed after the others have run for a week. In the long run, all start
+together and two days are not scored. Each trace is scaled so that its 99th percentile is 40.
 """
 
 import argparse
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from viru.replay.score import Score, missed_targets, ready_after, score
 from viru.spec.policy import PolicySpec
 from viru.spec.units import DAY
 
+TRACES = Path(os.environ.get("VIRU_TRACES", Path(__file__).parents[2] / "shared/traces"), "series")
 ALGORITHMS: tuple[Algorithm, ...] = ("VIRU", "H2Q")
 P99_REPLICAS, MAX_REPLICAS = 40, 120
 DAYS, TEACHING_DAYS, LEARNING_DAYS = 14, 7, 2
@@ -116,12 +118,11 @@ def report(title: str, scenarios: Sequence[Scenario], pairs: Sequence[tuple[Scor
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds two or more timestamp,demand files")
     parser.add_argument("--long-run", action="store_true", help="also replay all 14 days")
     args = parser.parse_args()
-    loaded = [load(path) for path in sorted(args.folder.glob("*.csv"))]
+    loaded = [load(path) for path in sorted(TRACES.glob("*.csv"))]
     if len(loaded) < 2:
-        parser.exit(message=f"Federation is not measured: {args.folder} has no two traces.\n")
+        parser.exit(message=f"Skipped: no two timestamp,demand traces in {TRACES}\n")
     for name in ALGORITHMS:
         report(f"{name}, first day", loaded, as_newcomers(loaded, name))
         if args.long_run:
