@@ -6,10 +6,12 @@ makes the same decisions on the same samples.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 from viru.spec.policy import PolicySpec, Rate
 from viru.spec.units import DAY, seconds, share
+
+Algorithm = Literal["VIRU", "H2Q"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Settings:
     startup: int
     fallback: int = 0
     """The fewest replicas while demand is not fully known."""
+    algorithm: Algorithm = "VIRU"
 
     @classmethod
     def of(cls, spec: PolicySpec, speedup: float = 1.0, measured_startup: int = 1) -> Self:

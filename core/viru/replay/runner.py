@@ -13,7 +13,8 @@ from multiprocessing.queues import SimpleQueue
 from typing import NamedTuple, Protocol, TypeVar
 
 from viru.errors import InputError
-from viru.replay.algorithms import ALGORITHMS, Run
+from viru.replay.algorithms import ALGORITHMS, Run, together
+from viru.replay.federation import FEDERATED
 from viru.replay.scenario import Advance, Scenario
 
 # A process takes about as long to start as the core takes for this many steps.
@@ -50,7 +51,13 @@ class Job(NamedTuple):
 
 
 def run_jobs(jobs: Sequence[Job], advance: Advance) -> list[Run]:
-    return run_apart(jobs, advance)
+    """Return a run for each job. The jobs of a federated algorithm form one federation."""
+    apart = iter(run_apart([job for job in jobs if job.algorithm not in FEDERATED], advance))
+    shared = {
+        name: iter(together(name, [job.scenario for job in jobs if job.algorithm == name], advance))
+        for name in FEDERATED
+    }
+    return [next(shared.get(job.algorithm, apart)) for job in jobs]
 
 
 def run_apart(jobs: Sequence[Work[_Result]], advance: Advance) -> list[_Result]:
