@@ -43,9 +43,9 @@ def test_a_frozen_source_is_held_and_flagged_and_left_out_of_history(space, rig)
     age = f"(time() - {START - 600}) * ({MINUTE} < bool 2)"
     fresh = {"query": age, "maxAge": "2m"}
     rig.add_policy("vector(2)", history="1h", replicas__demand__0__freshness=fresh)
-    status = rig.step(2)
-    assert (space.replicas(), condition(status, "DemandAvailable")) == (5, ("False", "StaleData"))
-    assert "10m old" in status["conditions"][0]["message"]
+    assert "10m old" in rig.step()["conditions"][0]["message"]
+    assert condition(rig.step(), "DemandAvailable") == ("False", "StaleData")
+    assert space.replicas() == 5
     assert rig.step()["currentReplicas"] == 2
     rig.save()
     assert rig.saved_controller().experience.samples == 60 - 9 + 1

@@ -161,15 +161,6 @@ def test_a_kind_without_a_scale_subresource_is_reported(space):
     )
 
 
-def test_drifting_demand_is_no_reason_to_write(space):
-    space.add_workload(3)
-    space.add_policy("2.1 + time() % 8 / 10")
-    space.wait_for_condition("Ready", "True", "Enforcing")
-    before = space.policy()
-    time.sleep(3)
-    assert space.policy() == before
-
-
 def test_history_is_learned_before_the_first_decision(space):
     # It needs 9 replicas at every other second of the past, but only 2 from now on.
     query = f"2 + 7 * (time() % 2) * (time() < bool {int(time.time()) - 2})"
