@@ -83,6 +83,7 @@ ACCEPTED = [
     *({"shortfall": value} for value in ("1%", "0.1%", ".05%", "12.5%")),
     {"replicas__startup": "0s", "changes__limit": {"count": 6, "per": "1h"}},
     {"interval": "1s"},
+    {"algorithm": "H2Q", "federation": "storefront"},
     {"resources": _pods(memory={"min": "64Mi", "max": "2Gi"})},
     {"replicas": None, "resources": _pods(cpu={"levels": ["250m", 0.5, 1]})},
     {"replicas__fallback": 20, FRESHNESS: {"query": "time() - max(last)", "maxAge": "2m"}},
@@ -134,6 +135,11 @@ REFUSED = [
         {"resources": _pods(memory={"levels": ["1Gi"]}), "targetRef__kind": "Rollout"},
         "spec",
         "Deployment or StatefulSet",
+    ),
+    (
+        {"replicas": None, "resources": _pods(memory={"levels": ["1Gi"]}), "federation": "a"},
+        "spec",
+        "apply to replicas",
     ),
     ({"intervals": "5s"}, "intervals", ""),
 ]

@@ -9,6 +9,7 @@ from viru.decide.ladder import replicas_needed
 from viru.decide.settings import Settings
 from viru.demand.replies import DemandError
 from viru_operator.demand import Reading, read_demand
+from viru_operator.federation import Membership
 from viru_operator.kube import KubeError
 from viru_operator.memory import Memory
 from viru_operator.policy import Blocked, Policy, PolicyGone
@@ -34,6 +35,7 @@ class Reconciler:
         self._memory: Memory | None = None
         self._scaler: Scaler | None = None
         self._resizer: Resizer | None = None
+        self._membership = Membership(services.boards, policy.uid)
         self._progress = Progress()
         self.data_time: float | None = None
         """When the last whole demand was current."""
@@ -45,6 +47,7 @@ class Reconciler:
             await self._resizer.save(self.policy)
 
     def close(self) -> None:
+        self._membership.leave()
         if self._resizer:
             self._resizer.close()
         self._services.store.forget(self.policy.uid)
@@ -61,6 +64,7 @@ class Reconciler:
             result = await _outcome_of(self._act(policy, time, reporter))
         if self._scaler and (result is None or _stands_back(result)):
             self._scaler.stand_back()
+            self._membership.leave()
         if policy.sizes_pods:
             self._resizer = self._resizer or Resizer(self._services, reporter)
             resized = await _outcome_of(self._resizer.run(policy, time))
@@ -101,6 +105,9 @@ class Reconciler:
             message = f"learning from live demand until history can be read: {error.message}"
             await reporter.warn(policy, time, "HistoryUnavailable", message)
 
+        self._membership.take_turn(
+            policy, learner.controller, seen.step, self._services.cluster.policies
+        )
         decision = await learner.decide(seen)
         # Recommend mode follows its own advice, so that it shows what Enforce would do.
         ready = workload.ready if policy.enforces else learner.controller.ready(seen.current)
@@ -124,6 +131,7 @@ class Reconciler:
             ledger=memory.ledger,
             waited_for_pods=self._progress.waited,
             reading_history=learner.is_reading,
+            federation=self._membership.status,
         )
 
     async def _recall(self, policy: Policy, time: int, reporter: Reporter) -> Memory:

@@ -11,6 +11,7 @@ from viru.spec.policy import PolicySpec
 from viru.spec.status import (
     ChangeRecord,
     Condition,
+    FederationStatus,
     LastDecision,
     PolicyStatus,
     ResourceStatus,
@@ -46,6 +47,7 @@ class Outcome:
     ledger: Ledger
     waited_for_pods: int
     reading_history: bool
+    federation: FederationStatus | None = None
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ def essence(status: PolicyStatus) -> object:
         status.recommended_replicas,
         status.last_decision,
         status.startup,
+        status.federation,
         status.recent_changes,
         status.overrides,
         status.resources and status.resources.model_dump(exclude=_DRIFTING),
@@ -151,6 +154,7 @@ def _figures(outcome: Outcome, last_decision: LastDecision) -> PolicyStatus:
         last_decision=last_decision,
         changes=changes,
         shortfall=shortfall,
+        federation=outcome.federation,
         startup=format_duration(settings.startup * interval),
     )
 

@@ -112,6 +112,7 @@ def test_keda_prometheus_triggers_are_found_through_either_name(space, from_hpa)
     assert accepted(space, out)["replicas"] == {
         "min": 0,
         "max": 30,
+        "fallback": 6,
         "demand": demand,
     }
     assert "secret@" not in out

@@ -269,6 +269,8 @@ def test_a_vpa_is_named_and_not_fought_while_recommend_only_reports(rig, pods):
     assert condition(status, "Ready") == ("True", "Recommending")
     assert (app(status)["memory"]["current"], pods.size()) == ("1024Mi", (1000, 1024))
     assert app(status)["memory"]["recommended"] != "1024Mi"
+    said = rig.space.cluster.run("kubectl", "viru", "explain", "web", "-n", rig.space.name)
+    assert "uses 2000Mi, has 1024Mi" in said
     pods.kube.patch(f"{vpas}/old", {"spec": {"updatePolicy": {"updateMode": "Off"}}})
     rig.space.edit(mode="Enforce")
     rig.step()

@@ -10,7 +10,10 @@ from viru.decide.controller import Controller
 from viru.decide.decision import Decision, Observation, Reason
 from viru.decide.ladder import MAX_LEVELS, Ladder
 from viru.decide.ledger import Ledger, changes_met
+from viru.decide.resize.bounds import Bounds, ResizeSettings
+from viru.decide.resize.controller import ResizeController
 from viru.decide.settings import Budget
+from viru.decide.thresholds import thresholds
 from viru.replay.scenario import simulate
 
 both_planners = pytest.mark.parametrize("startup", [0, 2])
@@ -94,16 +97,17 @@ def test_a_damaged_snapshot_or_an_unknown_format_is_refused(monkeypatch):
     with pytest.raises(ValueError, match="damaged"):
         snapshot.restore(saved[:-40])
     monkeypatch.setattr(snapshot, "FORMAT", 99)
-    with pytest.raises(ValueError, match="format 2, not 99"):
+    with pytest.raises(ValueError, match="format 1, not 99"):
         snapshot.restore(saved)
 
 
 def test_a_change_to_the_saved_fields_comes_with_a_new_format():
     kinds = (settings(startup=0), settings(startup=1), settings(algorithm="H2Q"))
-    controllers = map(Controller, kinds)
+    pod = ResizeSettings(settings(), ((Bounds(1, 2), Bounds(1, 2)),), 8192)
+    controllers = [*map(Controller, kinds), ResizeController(pod)]
     names = {path for controller in controllers for path, _, _ in snapshot.fields(controller)}
     digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:12]
-    assert (snapshot.FORMAT, digest) == (1, "e396d1852edd")
+    assert (snapshot.FORMAT, digest) == (1, "e0cd9cc1808a")
 
 
 def test_with_a_fixed_cost_and_no_startup_it_learns_the_optimum_of_the_true_chain():
@@ -216,3 +220,23 @@ def test_the_ledger_forgets_what_is_over_a_week_old():
 )
 def test_a_target_is_met_up_to_a_tenth_over(changes, steps, met):
     assert changes_met(changes, steps, DAILY) == met
+
+
+@pytest.mark.parametrize("kind", [{"startup": 0}, {"startup": 1}, {"algorithm": "H2Q"}])
+def test_the_thresholds_part_the_demands_that_change_the_size_from_those_that_do_not(kind):
+    controller = Controller(settings(**kind))
+    for step, demand in enumerate([*wandering(5, 400), *[12.0] * 6]):
+        size = controller.rehearse(step, demand).replicas
+    before = snapshot.save(controller)
+    found = thresholds(controller, step, 12.0, size)
+    assert snapshot.save(controller) == before
+
+    def sizes(demand, count):
+        trial = snapshot.restore(before)
+        return {
+            trial.decide(Observation(step + 1 + i, demand, size)).replicas for i in range(count)
+        }
+
+    assert max(sizes(found.up + 0.1, 1)) > size >= max(sizes(found.up - 0.1, 1))
+    assert min(sizes(found.down - 0.1, found.down_steps)) < size
+    assert min(sizes(found.down + 0.1, found.down_steps)) >= size

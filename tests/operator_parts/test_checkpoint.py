@@ -11,18 +11,23 @@ from support import policy_body, wandering
 from viru.decide.controller import Controller
 from viru.decide.decision import Observation
 from viru.decide.settings import Settings
+from viru.decide.snapshot import restore_resizing
 from viru_operator import checkpoint
 from viru_operator.checkpoint import FORMAT, decode, encode
 from viru_operator.memory import Memory
 from viru_operator.policy import Policy
+from viru_operator.resizing.model import Model
 
 FIXTURES = Path(__file__).parent / "checkpoints"
 POLICY = Policy.of(policy_body("web", interval="1h", replicas__startup="1h"))
+H2Q = Policy.of(policy_body("web", interval="1h", replicas__startup="1h", algorithm="H2Q"))
+APP = {"name": "app", "cpu": {"min": "100m", "max": 4}, "memory": {"levels": ["1Gi", "2Gi", "4Gi"]}}
+PODS = Policy.of(policy_body("web", interval="1h", replicas=None, resources={"containers": [APP]}))
 STEPS = 72
 
 
-def three_days():
-    memory = Memory(POLICY, None, [], 0)
+def three_days(policy=POLICY):
+    memory = Memory(policy, None, [], 0)
     memory.learner.has_history = True
     for step, demand in enumerate(wandering(0, STEPS, typical=8)):
         current = memory.learner.controller.last_replicas
@@ -35,12 +40,30 @@ def three_days():
     return memory
 
 
+def three_days_of_pods():
+    model = Model(PODS, PODS.spec.resources, None, None)
+    model.has_history = True
+    for step, demand in enumerate(wandering(0, STEPS)):
+        model.controller.rehearse(step, np.array([[50 * demand, 1500]]))
+    return model
+
+
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_checkpoint_of_each_format_is_resumed_with_nothing_relearned(number):
-    saved = decode(json.loads((FIXTURES / f"format-{number}.json").read_text()))
-    memory = Memory(POLICY, saved, [], STEPS * 3600)
-    memory.turn_to(POLICY)
-    memory.learner.adapt(POLICY, Settings.of(POLICY.spec))
+def test_a_checkpoint_of_resources_in_each_format_is_resumed(number):
+    body = json.loads((FIXTURES / f"format-{number}-resources.json").read_text())
+    model = Model(PODS, PODS.spec.resources, *checkpoint.unpack(body, restore_resizing))
+    assert (model.has_history, model.controller.planners[0].memory.samples) == (True, STEPS)
+    cpu, memory = model.controller.rehearse(STEPS, np.array([[600.0, 100]])).sizes[0]
+    assert (400 < cpu < 1500, memory) == (True, 2048)
+
+
+@pytest.mark.parametrize(("policy", "suffix"), [(POLICY, ""), (H2Q, "-h2q")])
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_checkpoint_of_each_format_is_resumed_with_nothing_relearned(number, policy, suffix):
+    saved = decode(json.loads((FIXTURES / f"format-{number}{suffix}.json").read_text()))
+    memory = Memory(policy, saved, [], STEPS * 3600)
+    memory.turn_to(policy)
+    memory.learner.adapt(policy, Settings.of(policy.spec))
     controller = memory.learner.controller
     assert (controller.experience.samples, memory.learner.has_history) == (STEPS, True)
     assert memory.ledger.changes == len(controller.changes_made()) == saved.books.last_change > 0
@@ -98,5 +121,10 @@ def test_a_model_takes_under_300_kib(interval):
 
 
 if __name__ == "__main__":
-    fixture = json.dumps(encode(three_days().checkpoint(), POLICY), indent=2)
-    (FIXTURES / f"format-{FORMAT}.json").write_text(fixture + "\n")
+    bodies = {
+        "": encode(three_days().checkpoint(), POLICY),
+        "-h2q": encode(three_days(H2Q).checkpoint(), H2Q),
+        "-resources": three_days_of_pods().checkpoint(STEPS * 3600),
+    }
+    for suffix, body in bodies.items():
+        (FIXTURES / f"format-{FORMAT}{suffix}.json").write_text(json.dumps(body, indent=2) + "\n")

@@ -528,12 +528,28 @@ spec:
                 - address
                 type: object
                 description: Where the queries go, instead of to the operator's Prometheus with its credentials.
+              algorithm:
+                default: VIRU
+                description: How the replica count is chosen. H2Q is federated double Q-learning, and
+                  wastes more.
+                enum:
+                - VIRU
+                - H2Q
+                type: string
+              federation:
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: Policies in this namespace and shard with the same name here learn from each
+                  other.
             required:
             - targetRef
             type: object
             x-kubernetes-validations:
             - message: set replicas, resources or both
               rule: has(self.replicas) || has(self.resources)
+            - message: 'algorithm: H2Q and federation apply to replicas, and this policy has none'
+              rule: has(self.replicas) || self.algorithm == 'VIRU' && !has(self.federation)
             - message: 'replicas and resources.cpu feed back on each other: more replicas use less CPU
                 each, and a smaller pod serves less than capacityPerReplica; size only memory beside replicas'
               rule: '!has(self.replicas) || !has(self.resources) || !self.resources.containers.exists(one,
@@ -659,6 +675,20 @@ spec:
                 - writer
                 type: object
                 description: Changes of size that viru did not make.
+              federation:
+                properties:
+                  teachers:
+                    description: How many other members it last learned from. Those with unlike settings
+                      are left out.
+                    type: integer
+                  onOtherShards:
+                    description: How many members it cannot hear, since a federation lives on one shard.
+                    type: integer
+                required:
+                - teachers
+                - onOtherShards
+                type: object
+                description: Its standing in `spec.federation`.
               resources:
                 properties:
                   containers:

@@ -26,6 +26,7 @@ from viru.replay.runner import run_jobs
 from viru.replay.scenario import Scenario
 from viru.replay.score import Score
 from viru.replay.verdict import overall_verdict, verdict
+from viru.spec.policy import PolicySpec
 
 _DEFAULT_ALGORITHMS = ("viru", "actual", "hpa", "hpa-tuned", "static")
 
@@ -85,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(resizing.as_json(resized)) if args.json else resizing.as_text(resized))
         return 0
 
-    names = _chosen_algorithms(args)
+    names = _chosen_algorithms(args, policy)
     tests = _backtests(load_scenarios(args, policy), names, curve=bool(args.report))
     _save_allocations(args, {test.scenario.label: _allocations(test) for test in tests})
     _save_report(args, lambda report: report.render(tests))
@@ -116,12 +117,14 @@ def _save_report(args: argparse.Namespace, render: Callable[[ModuleType], str]) 
         print(f"Wrote the report to {args.report}", file=sys.stderr)
 
 
-def _chosen_algorithms(args: argparse.Namespace) -> list[str]:
+def _chosen_algorithms(args: argparse.Namespace, policy: PolicySpec | None) -> list[str]:
     asked = args.algorithm or []
     if "vpa" in asked:
         raise InputError("--algorithm vpa needs a --policy with resources, and no replicas")
     if "actual" in asked and not args.replicas_query:
         raise InputError("--algorithm actual needs --prometheus and --replicas-query")
+    if not asked and policy and policy.algorithm == "H2Q":
+        asked = ["h2q", *_DEFAULT_ALGORITHMS]
     names = ALGORITHMS if "all" in asked else dict.fromkeys(asked or _DEFAULT_ALGORITHMS)
     return [name for name in names if name != "actual" or args.replicas_query]
 

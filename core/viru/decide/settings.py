@@ -50,6 +50,7 @@ class Settings:
             max_replicas=rules.max,
             startup=startup,
             fallback=rules.fallback or 0,
+            algorithm=spec.algorithm,
         )
 
     @classmethod

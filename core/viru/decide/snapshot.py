@@ -94,8 +94,8 @@ def carry_over(earlier: Controller, settings: Settings) -> Controller | None:
 
 
 def _model_basis(settings: Settings) -> tuple[object, ...]:
-    if settings.startup:
-        return "forecast", settings.steps_per_day, settings.lead, settings.spell
+    if settings.startup or settings.algorithm == "H2Q":
+        return settings.algorithm, settings.steps_per_day, settings.lead, settings.spell
     return "chain", settings.steps_per_day, settings.min_replicas, settings.max_replicas
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,7 +52,8 @@ class Scenario:
 
     @property
     def settings(self) -> Settings:
-        return Settings.of(self.spec)
+        """Whatever the policy says, the algorithm is VIRU: a replay names the others itself."""
+        return replace(Settings.of(self.spec), algorithm="VIRU")
 
     def score(self, replicas: Ints) -> Score:
         settings = self.settings

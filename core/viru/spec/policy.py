@@ -28,6 +28,7 @@ _NO_CPU_BESIDE_REPLICAS = (
     "replicas and resources.cpu feed back on each other: more replicas use less CPU each, and a "
     "smaller pod serves less than capacityPerReplica; size only memory beside replicas"
 )
+_ONLY_FOR_REPLICAS = "algorithm: H2Q and federation apply to replicas, and this policy has none"
 _RESIZABLE_KINDS = "resources needs a targetRef of kind Deployment or StatefulSet, in apps/v1"
 
 
@@ -139,6 +140,10 @@ class PolicySpec(ApiModel):
     model_config = _rules(
         ("has(self.replicas) || has(self.resources)", _REPLICAS_OR_RESOURCES),
         (
+            "has(self.replicas) || self.algorithm == 'VIRU' && !has(self.federation)",
+            _ONLY_FOR_REPLICAS,
+        ),
+        (
             "!has(self.replicas) || !has(self.resources) "
             "|| !self.resources.containers.exists(one, has(one.cpu))",
             _NO_CPU_BESIDE_REPLICAS,
@@ -170,6 +175,10 @@ class PolicySpec(ApiModel):
     """How much past demand to read from Prometheus before the first decision. 0s reads none."""
     prometheus: PrometheusSource | None = None
     """Where the queries go, instead of to the operator's Prometheus with its credentials."""
+    algorithm: Literal["VIRU", "H2Q"] = "VIRU"
+    """How the replica count is chosen. H2Q is federated double Q-learning, and wastes more."""
+    federation: str | None = Field(None, pattern=f"^{_DNS_NAME}$", max_length=63)
+    """Policies in this namespace and shard with the same name here learn from each other."""
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
@@ -179,6 +188,8 @@ class PolicySpec(ApiModel):
             return self
         if self.replicas and any(container.cpu for container in self.resources.containers):
             raise ValueError(_NO_CPU_BESIDE_REPLICAS)
+        if not self.replicas and (self.algorithm != "VIRU" or self.federation):
+            raise ValueError(_ONLY_FOR_REPLICAS)
         ref = self.target_ref
         if ref.api_version != "apps/v1" or ref.kind not in ("Deployment", "StatefulSet"):
             raise ValueError(_RESIZABLE_KINDS)

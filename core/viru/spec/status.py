@@ -104,6 +104,13 @@ class ResourceStatus(ApiModel):
     """The price and the share of intervals with CPU use above the request."""
 
 
+class FederationStatus(ApiModel):
+    teachers: int
+    """How many other members it last learned from. Those with unlike settings are left out."""
+    on_other_shards: int
+    """How many members it cannot hear, since a federation lives on one shard."""
+
+
 class PolicyStatus(ApiModel):
     """What the operator last saw and decided."""
 
@@ -127,6 +134,8 @@ class PolicyStatus(ApiModel):
     """The latest changes. Each is recorded here before it is made, so that no crash loses one."""
     overrides: Overrides | None = None
     """Changes of size that viru did not make."""
+    federation: FederationStatus | None = None
+    """Its standing in `spec.federation`."""
     resources: ResourceStatus | None = None
     """The sizes of the pods, for a policy with `resources`."""
     conditions: list[Condition] = Field(

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from viru.cli.command import dispatch, new_parser
-from viru_operator.plugin import from_hpa, replay
+from viru_operator.plugin import explain, from_hpa, replay
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = new_parser("kubectl viru", "Work with the viru autoscaler in a cluster.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (from_hpa, replay):
+    for command in (explain, from_hpa, replay):
         command.register(commands)
     return dispatch(parser, argv)

@@ -86,8 +86,8 @@ def _cpu_request(pod: Json, name: str | None) -> float | None:
 def _add_keda(result: Translation, keda: Json) -> None:
     replicas = result.replicas
     replicas["min"] = keda.get("minReplicaCount", 0)
-    if "fallback" in keda:
-        result.untranslated.append("fallback")
+    if fallback := keda.get("fallback", {}).get("replicas"):
+        replicas["fallback"] = min(fallback, replicas["max"])
     if "idleReplicaCount" in keda:
         result.untranslated.append("idleReplicaCount: min is the only floor")
     if keda.get("advanced", {}).get("scalingModifiers"):

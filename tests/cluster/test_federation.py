@@ -1,0 +1,77 @@
+"""Two policies that learn together with H2Q, under an operator process that is then restarted."""
+
+import contextlib
+from itertools import pairwise
+
+from support import spec_with
+from testbed.operators import Operator
+from testbed.processes import wait_for
+from viru.spec.policy import SHARD_LABEL
+from viru_operator.checkpoint import read_controller
+from viru_operator.kube import collection_path, policies_path
+
+# Each swings between a third of its peak and the peak, every 12 s.
+PEAKS = {"cart": 6, "search": 12}
+
+
+def test_two_policies_scale_with_h2q_share_tables_and_resume_after_a_restart(space):
+    kube, policies = space.kube, policies_path(space.name)
+    deployments = collection_path("apps/v1", "deployments", space.name)
+
+    def add(name, peak, shard="h2q", **more):
+        space.kubectl("create", "deployment", name, "--image=idle")
+        query = f"{peak} * (2 + sin(vector(time() * pi() / 6))) / 3"
+        spec = spec_with(
+            **{"interval": "1s", "history": "10m", "algorithm": "H2Q", "federation": "shop"} | more,
+            targetRef__name=name,
+            replicas__demand__0__query=query,
+            replicas__startup="1s",
+            changes__target={"count": 20, "per": "1m"},
+            shortfall="10%",
+        )
+        head = {"apiVersion": "viru.dev/v1alpha1", "kind": "AllocationPolicy", "spec": spec}
+        kube.create(policies, head | {"metadata": {"name": name, "labels": {SHARD_LABEL: shard}}})
+
+    def status(name):
+        return kube.get(f"{policies}/{name}").get("status", {})
+
+    def wait_until_both_go_up_and_down():
+        sizes = {name: [] for name in PEAKS}
+
+        def have_done_so():
+            for name, seen in sizes.items():
+                seen.append(kube.get(f"{deployments}/{name}")["spec"]["replicas"])
+            steps = [list(pairwise(seen)) for seen in sizes.values()]
+            return all(any(a < b for a, b in own) and any(a > b for a, b in own) for own in steps)
+
+        wait_for(have_done_so, timeout=90)
+
+    @contextlib.contextmanager
+    def operator():
+        flags = ("--shard=h2q", f"--namespace={space.name}", f"--lease={space.name}/h2q")
+        process = Operator(space.cluster, *flags)
+        process.wait_until_ready()
+        yield
+        process.stop(grace=20)
+
+    for name, peak in PEAKS.items():
+        add(name, peak)
+    add("slow", 2, interval="10s")
+    add("far", 2, shard="another")
+    with operator():
+        together = {"teachers": 1, "onOtherShards": 1}
+        wait_for(lambda: all(status(name).get("federation") == together for name in PEAKS), 60)
+        wait_until_both_go_up_and_down()
+        assert status("slow")["federation"]["teachers"] == 0
+    before = {name: read_controller(kube, space.name, name) for name in PEAKS}
+
+    with operator():
+        wait_until_both_go_up_and_down()
+    for name, earlier in before.items():
+        later = read_controller(kube, space.name, name)
+        assert later.settings.algorithm == "H2Q"
+        # Relearning would start again from ten minutes of history.
+        steps = later.last_step - earlier.last_step
+        assert later.experience.samples == earlier.experience.samples + steps > 600 + steps
+        assert later.changes_made()[: len(earlier.changes_made())] == earlier.changes_made()
+        assert later.planner.replayed > earlier.planner.replayed
