@@ -47,6 +47,8 @@ class Books(BaseModel):
     startups: list[float] = []
     memory_peaks: dict[str, float] = {}
     """In MiB, by container. They hold the kills, which Prometheus cannot give back."""
+    template_memory: dict[str, float] = {}
+    memory_held_until: dict[str, int] = {}
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,8 @@ class Pods:
         self.space, self.kube = space, space.kube
         self.path = collection_path("v1", "pods", space.name)
 
-    def deploy(self, resources=BURSTABLE, annotations=None):
-        containers = [{"name": "app", "image": "idle", "resources": resources}]
+    def deploy(self, resources=BURSTABLE, annotations=None, **more):
+        containers = [{"name": "app", "image": "idle", "resources": resources, **more}]
         metadata = {"labels": {"a": "b"}, "annotations": annotations or {}}
         template = {"metadata": metadata, "spec": {"containers": containers}}
         selector = {"matchExpressions": [{"key": "a", "operator": "In", "values": ["b"]}]}
@@ -66,6 +66,34 @@ class Pods:
         """Return the millicores and MiB that every pod asks for."""
         (size,) = {tuple(asked_for(pod["spec"], ["app"])[0]) for pod in self.all()}
         return size
+
+    def set_template(self, resources):
+        patch = [
+            {"op": "add", "path": "/spec/template/spec/containers/0/resources", "value": resources}
+        ]
+        self.kube.patch(self.space.workload_path, patch)
+        self.settle()
+
+    def limit_range(self, **entry):
+        body = {"metadata": {"name": "some"}, "spec": {"limits": [{"type": "Container", **entry}]}}
+        self.kube.create(collection_path("v1", "limitranges", self.space.name), body)
+
+    def kill(self, at):
+        pod, ended = (
+            self.all()[0],
+            {"reason": "OOMKilled", "exitCode": 137, "finishedAt": format_time(at)},
+        )
+        patch = [
+            {
+                "op": "add",
+                "path": "/status/containerStatuses/0/lastState",
+                "value": {"terminated": ended},
+            }
+        ]
+        self.kube.patch(f"{self.path}/{pod['metadata']['name']}/status", patch)
+
+    def resizes(self):
+        return [reason for reason, _ in self.space.events()].count("Resized")
 
     def template(self):
         return self.kube.get(self.space.workload_path)["spec"]["template"]["spec"]
@@ -129,14 +157,9 @@ def test_pods_follow_a_real_trace_through_the_default_queries(rig, pods, trace, 
         assert (pods.uids(), template) == (before, [4000, 8192])
     else:
         assert (pods.uids() & before, template) == (set(), sizes[-1].tolist())
-    for pod in pods.all():
-        wait_for(lambda: (granted(pods.all()[0], ["app"], "requests")[0] == sizes[-1]).all())
-        limits = pod["spec"]["containers"][0]["resources"]["limits"]
-        ratios = (
-            asked_for({"containers": [{"name": "a", "resources": {"limits": limits}}]}, ["a"])[0]
-            / sizes[-1]
-        )
-        assert ratios == pytest.approx([2, 1.5], rel=1e-3)
+    wait_for(lambda: (granted(pods.all()[0], ["app"], "requests")[0] == sizes[-1]).all())
+    limits = granted(pods.all()[0], ["app"], "limits")[0]
+    assert limits / sizes[-1] == pytest.approx([2, 1.5], rel=1e-3)
 
 
 def test_the_operator_resizes_later_pods_too_and_keeps_them_guaranteed(space):
@@ -172,39 +195,30 @@ def test_memory_in_use_is_kept_whatever_max_or_a_limit_range_says(rig, pods):
     assert condition(rig.step(3), "ScalingLimited") == ("True", "AtMaximum")
     assert pods.size() == (1000, 1024)
 
-    limits = {"limits": [{"type": "Container", "max": {"memory": "900Mi"}}]}
-    ranges = collection_path("v1", "limitranges", rig.space.name)
-    pods.kube.create(ranges, {"metadata": {"name": "tight"}, "spec": limits})
+    pods.limit_range(max={"memory": "900Mi"})
     assert condition(rig.step(), "ScalingLimited") == ("True", "LimitRange")
     assert pods.size() == (1000, 1024)
 
 
 @pytest.mark.parametrize("method", ["InPlace", "Rollout"])
 def test_a_limit_range_caps_the_size_and_its_defaults_set_the_ratio(rig, pods, method):
-    entry = {"type": "Container", "max": {"memory": "3Gi"}, "default": {"memory": "2Gi"}}
-    ranges = collection_path("v1", "limitranges", rig.space.name)
-    pods.kube.create(ranges, {"metadata": {"name": "some"}, "spec": {"limits": [entry]}})
+    pods.limit_range(max={"memory": "3Gi"}, default={"memory": "2Gi"})
     pods.deploy({"requests": {"memory": "1Gi"}})
-    pods.add_policy(cpu=None, mib=2000, method=method)
-    rig.step()
-    pods.settle()
-    status = rig.step(3)
+    pods.add_policy(cpu=f"0.5 + 0.01 * sin({MINUTE} ^ 2)", mib=2000, method=method, history="2d")
+    for _ in range(6):
+        status = rig.step()
+        pods.settle()
     assert condition(status, "ScalingLimited") == ("True", "LimitRange")
     resources = pods.all()[0]["spec"]["containers"][0]["resources"]
-    assert resources == {"requests": {"memory": "1536Mi"}, "limits": {"memory": "3Gi"}}
-    assert [reason for reason, _ in rig.space.events()].count("Resized") == 1
+    assert (resources["requests"]["memory"], resources["limits"]) == ("1536Mi", {"memory": "3Gi"})
+    assert pods.resizes() == 1
 
 
 def test_a_kill_raises_memory_once_and_a_restart_forgets_neither_it_nor_the_size(rig, pods):
     pods.deploy()
     pods.add_policy(cpu=None, history="2d", changes={"limit": {"count": 1, "per": "1d"}})
     rig.step(2)
-    pod = pods.all()[0]
-    ended = {"reason": "OOMKilled", "exitCode": 137, "finishedAt": format_time(START + 90)}
-    statuses = [pod["status"]["containerStatuses"][0] | {"lastState": {"terminated": ended}}]
-    pods.kube.patch(
-        f"{pods.path}/{pod['metadata']['name']}/status", {"status": {"containerStatuses": statuses}}
-    )
+    pods.kill(at=START + 90)
     assert rig.step()["resources"]["reason"] == "OutOfMemory"
     raised = pods.size()
     assert 1.2 * 1536 <= raised[1] <= 1.6 * 1536
@@ -306,3 +320,95 @@ def test_it_says_why_it_cannot_resize_and_does_nothing(rig, pods, monkeypatch):
     rig.kill()
     assert condition(rig.step(), "Ready") == ("False", "ResizeUnsupported")
     assert pods.size() == (0, 0)
+
+
+@pytest.mark.parametrize("method", ["InPlace", "Rollout"])
+def test_memory_that_someone_raises_in_the_template_is_kept_for_a_day(rig, pods, method):
+    pods.deploy({"requests": {"memory": "1Gi"}})
+    pods.add_policy(cpu=None, method=method, history="2d", changes={"cost": "1m"})
+    rig.step()
+    pods.set_template({"requests": {"memory": "4Gi"}})
+    rig.step(2)
+    rig.kill()
+    rig.step(2)
+    assert pods.size()[1] == 4096
+    rig.minute += 1440
+    rig.step(2)
+    pods.settle()
+    assert pods.size()[1] < 1100
+
+
+def test_pods_that_restart_for_a_resize_take_turns(rig, pods):
+    pods.deploy(resizePolicy=[{"resourceName": "memory", "restartPolicy": "RestartContainer"}])
+    pods.add_policy(cpu=None, mib=2000)
+    assert condition(rig.step(), "ScalingLimited") == ("True", "RollingOut")
+    assert sorted(asked_for(pod["spec"], ["app"])[0, 1] > 2200 for pod in pods.all()) == [
+        False,
+        True,
+    ]
+    wait_for(
+        lambda: (
+            rig.step() and all(asked_for(pod["spec"], ["app"])[0, 1] > 2200 for pod in pods.all())
+        )
+    )
+
+
+@pytest.mark.parametrize("resources", [{}, {"requests": {"memory": "1G"}}])
+def test_with_no_pods_and_no_data_the_template_is_left_alone(rig, pods, resources):
+    pods.limit_range(default={"memory": "2Gi"})
+    pods.deploy(resources)
+    rig.space.kubectl("scale", "deployment/web", "--replicas=0")
+    pods.settle()
+    pods.add_policy(cpu="", mib=None, method="Rollout")
+    rig.step(2)
+    assert pods.template()["containers"][0]["resources"] == resources
+
+
+def test_a_request_of_zero_keeps_its_limit_and_the_pod_its_class(rig, pods):
+    pods.deploy(
+        {"requests": {"cpu": "0", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "1Gi"}}
+    )
+    pods.add_policy(method="Rollout")
+    rig.step()
+    pods.settle()
+    pod = pods.all()[0]
+    assert (pod["status"]["qosClass"], granted(pod, ["app"], "limits")[0, 0]) == ("Burstable", 2000)
+    assert pods.size()[0] >= 500
+
+
+def test_a_reverted_rollout_still_counts_against_the_limit(rig, pods):
+    pods.deploy(roomy := {"requests": {"cpu": "6"}})
+    changes = {"cost": "1m", "limit": {"count": 1, "per": "1d"}}
+    pods.add_policy(mib=1, method="Rollout", history="2d", changes=changes)
+    rig.space.kube.patch(
+        rig.space.policy_path, [{"op": "remove", "path": "/spec/resources/containers/0/memory"}]
+    )
+    for _ in range(3):
+        status = rig.step()
+        pods.set_template(roomy)
+    assert (pods.resizes(), condition(status, "ScalingLimited")) == (1, ("True", "ChangeLimited"))
+
+
+def test_dropping_memory_from_a_policy_leaves_no_trace_of_it(rig, pods):
+    pods.deploy()
+    pods.add_policy()
+    rig.step()
+    rig.space.kube.patch(
+        rig.space.policy_path, [{"op": "remove", "path": "/spec/resources/containers/0/memory"}]
+    )
+    assert condition(rig.step(), "ScalingLimited") == ("False", "WithinBounds")
+
+
+def test_a_kill_is_blamed_on_the_size_that_the_pod_had_however_long_the_interval(rig, pods):
+    pods.deploy(GUARANTEED)
+    pods.add_policy(cpu=None, mib=2000, interval="15m")
+    rig.step()
+    wait_for(lambda: all(granted(pod, ["app"], "limits")[0, 1] > 2200 for pod in pods.all()))
+    size = pods.size()
+    pods.kill(at=START + 1)
+    rig.minute = 15
+    rig.step()
+    assert pods.size() == size
+    pods.kill(at=START + 16 * 60)
+    rig.minute = 30
+    assert rig.step()["resources"]["reason"] == "OutOfMemory"

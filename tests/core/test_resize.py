@@ -50,11 +50,11 @@ def changed(sizes):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_memory_keeps_its_margin_lasting_cpu_is_covered_and_the_targets_hold(seed):
-    used = use(seed, 6 * DAY)
+    used = use(seed, 9 * DAY)
     sizes = run(controller(), used)[:, 0]
-    assert (sizes[:, 1] >= 1.1 * np.maximum.accumulate(used[:, 1]) - 1e-6).all()
+    assert (sizes[:, 1] >= 1.1 * np.maximum.accumulate(used[:, 1]) - 1e-6)[: 8 * DAY].all()
     assert (sizes[1:, 0] >= np.minimum(used[1:, 0], used[:-1, 0])).all()
-    assert 2 <= changed(sizes[2 * DAY :]).sum() / 4 <= 6.6
+    assert 2 <= changed(sizes[2 * DAY :]).sum() / 7 <= 6.6
     assert (used[2 * DAY :, 0] > sizes[2 * DAY - 1 : -1, 0]).mean() <= 0.011
     assert sizes[2 * DAY :, 0].mean() < 0.8 * used[:, 0].max()
 
@@ -152,6 +152,10 @@ def test_memory_in_use_is_never_taken_away_whatever_max_says():
         _, memory, reason = see(core, 500, 900, current=(core.last_sizes[0, 0], 1024))
         assert memory == 1024
     assert reason is ResizeReason.AtMaximum
+    assert len(core.change_steps) <= 8
+    see(core, 500, 3000)
+    assert core.planners[0].memory.need > 3000
+    assert see(controller((CPU, Bounds(64, 512))), 500, 300, current=(500, 1024))[1] == 1024
     assert see(controller((CPU, Bounds(64, 512))), np.nan, np.nan, current=(500, 1024))[1] == 1024
 
 

@@ -12,6 +12,10 @@ from viru_operator.kube import Json
 from viru_operator.resizing.pods import container_of, size_in, spelled
 
 LIMITED = ("LimitRange", "a LimitRange does not allow the size that was chosen")
+_UNBOUNDED = 2**40
+
+# A new request and limit, by container and resource. A limit of 0 is none.
+Changes = dict[tuple[str, int], tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,18 @@ class LimitRanges:
         """Return them as they will be once a pod is admitted."""
         given = container.get("resources", {})
         limit = size_in(given.get("limits"), kind)
-        requests = (
-            size_in(given.get("requests"), kind),
-            limit,
-            *self.sizes("Container", "defaultRequest", kind),
-        )
-        return _first(requests), _first((limit, *self.sizes("Container", "default", kind)))
+        request = _first((limit, *self.sizes("Container", "defaultRequest", kind)))
+        if RESOURCES[kind] in given.get("requests", {}):  # even if it is zero
+            request = size_in(given["requests"], kind)
+        return request, _first((limit, *self.sizes("Container", "default", kind)))
 
-    def admits_pod(self, spec: Json, changes: dict[tuple[str, int], tuple[float, float]]) -> bool:
+    def requests(self, spec: Json, names: Sequence[str]) -> Floats:
+        containers = (container_of(spec, name)[1] for name in names)
+        return np.array(
+            [[self.request_and_limit(one, kind)[0] for kind in (0, 1)] for one in containers]
+        )
+
+    def admits_pod(self, spec: Json, changes: Changes) -> bool:
         """Check the bounds on a whole pod, with new requests and limits for some containers."""
         sidecars = [c for c in spec.get("initContainers", []) if c.get("restartPolicy") == "Always"]
         for kind in (0, 1):
@@ -54,31 +62,37 @@ def _first(sizes: Iterable[float]) -> float:
     return next(filter(None, sizes), 0.0)
 
 
-@dataclass(frozen=True, eq=False)
-class Goal:
+@dataclass(frozen=True)
+class Rules:
+    """What a workload's template and its namespace say about sizes."""
+
     names: Sequence[str]
-    sizes: Ints
-    memory_needs: Floats
-    """No pod's memory is lowered below this."""
     template: Json
     limit_ranges: LimitRanges
 
-    def patch_for(self, spec: Json, *, may_lower: bool = True) -> tuple[list[Json], bool]:
-        """Return the JSON patch for a pod's spec, and whether a LimitRange held it back."""
-        changes, is_limited = {}, False
-        for (index, kind), wanted in np.ndenumerate(self.sizes):
-            if wanted:
-                name = self.names[index]
-                before = self.limit_ranges.request_and_limit(container_of(spec, name)[1], kind)
-                ratio = self._ratio(name, kind, before)
-                request = self._admitted(int(wanted), kind, ratio)
-                is_limited |= request != wanted
-                is_unsafe = kind == MEMORY and request < self.memory_needs[index] - 1e-6
-                if request > before[0] or (request < before[0] and may_lower and not is_unsafe):
-                    changes[name, kind] = request, _limit_for(request, ratio)
-        if not self.limit_ranges.admits_pod(spec, changes):
-            return [], True
-        return list(_operations(spec, changes)), is_limited
+    def allowed_sizes(self) -> tuple[Ints, Ints]:
+        """Return the least and the most that the template may ask for."""
+        least, most = (
+            np.array(
+                [
+                    [self.fit(self.template, name, kind, size)[0] for kind in (0, 1)]
+                    for name in self.names
+                ],
+                np.int64,
+            )
+            for size in (1, _UNBOUNDED)
+        )
+        return least, most
+
+    def fit(self, spec: Json, name: str, kind: int, wanted: int) -> tuple[float, float]:
+        """Return the request nearest to the wanted one that is admitted, and its limit."""
+        before = self.limit_ranges.request_and_limit(container_of(spec, name)[1], kind)
+        if before[1] and not before[0]:  # there is no ratio to keep, so keep the limit
+            request = self._admitted(wanted, kind, 1 + 1e-9)
+            return request, max(before[1], request + 1)
+        ratio = self._ratio(name, kind, before)
+        request = self._admitted(wanted, kind, ratio)
+        return request, _limit_for(request, ratio)
 
     def _ratio(self, name: str, kind: int, own: tuple[float, float]) -> float:
         """Return limit over request, or 0 with no limit. The template's is free of rounding."""
@@ -100,12 +114,38 @@ class Goal:
         return float(request)
 
 
+@dataclass(frozen=True, eq=False)
+class Goal:
+    rules: Rules
+    sizes: Ints
+    memory_floors: Floats
+    """No pod's memory is lowered below this."""
+
+    def changes_for(self, spec: Json, *, may_lower: bool = True) -> tuple[Changes, bool]:
+        """Return what to change in a pod's spec, and whether a LimitRange held it back."""
+        rules, changes, is_limited = self.rules, {}, False
+        before = np.ceil(rules.limit_ranges.requests(spec, rules.names) - 1e-6)
+        for (index, kind), wanted in np.ndenumerate(self.sizes):
+            if wanted:
+                request, limit = rules.fit(spec, rules.names[index], kind, int(wanted))
+                is_limited |= bool(request != wanted)
+                is_safe = kind != MEMORY or request >= self.memory_floors[index] - 1e-6
+                move = request - before[index, kind]
+                if move > 0 or (move < 0 and may_lower and is_safe):
+                    changes[rules.names[index], kind] = request, limit
+        if changes and not rules.limit_ranges.admits_pod(spec, changes):
+            return {}, True
+        return changes, is_limited
+
+
 def _limit_for(request: float, ratio: float) -> float:
     """A limit above its request stays above it, or the pod's QoS class could change."""
     return max(math.floor(request * ratio + 1e-6), request + 1 if ratio > 1 else 0)
 
 
-def _operations(spec: Json, changes: dict[tuple[str, int], tuple[float, float]]) -> Iterable[Json]:
+def operations(spec: Json, changes: Changes) -> list[Json]:
+    """Return the JSON patch for a pod's spec."""
+    patch = []
     for name in dict.fromkeys(name for name, _ in changes):
         pointer, container = container_of(spec, name)
         resources = dict(container.get("resources", {}))
@@ -117,4 +157,5 @@ def _operations(spec: Json, changes: dict[tuple[str, int], tuple[float, float]])
                     resources[field] = resources.get(field, {}) | {
                         RESOURCES[kind]: spelled(size, kind)
                     }
-        yield {"op": "add", "path": f"{pointer}/resources", "value": resources}
+        patch.append({"op": "add", "path": f"{pointer}/resources", "value": resources})
+    return patch

@@ -14,7 +14,7 @@ import numpy as np
 
 from viru.decide import snapshot
 from viru.decide.ledger import Ledger
-from viru.decide.resize.bounds import ResizeSettings
+from viru.decide.resize.bounds import MEMORY, ResizeSettings
 from viru.decide.resize.controller import ResizeController
 from viru.decide.resize.decision import PodObservation, Resize
 from viru.decide.settings import Settings
@@ -55,6 +55,9 @@ class Model:
         self.policy, self.names = policy, [container.name for container in resources.containers]
         self.queries = [usage_queries(spec, policy.namespace, one) for one in resources.containers]
         self.subject = f"{subject_of(spec)} {resources.method}"
+        self.rolls_out = policy.enforces and resources.method == "Rollout"
+        self.template_memory = dict(books.template_memory) if books else {}
+        self.memory_held_until = dict(books.memory_held_until) if books else {}
         address = spec.prometheus.address if spec.prometheus else None
         self._basis = hashlib.sha256(json.dumps([self.queries, address]).encode()).hexdigest()[:16]
         settings = ResizeSettings.of(resources, Settings.timing_of(spec, policy.speedup))
@@ -89,6 +92,8 @@ class Model:
             has_history=self.has_history,
             change_times=[step * interval for step in self.controller.changes_made()],
             hours=list(self.ledger.hours),
+            template_memory=self.template_memory,
+            memory_held_until=self.memory_held_until,
             memory_peaks={
                 name: one.memory.peak for name, one in zip(self.names, planners, strict=True)
             },
@@ -162,9 +167,10 @@ class Model:
     def _take_over(self, books: Books) -> None:
         """Keep what no rehearsal can know: the changes really made, and the kills."""
         self.controller.recount([time // self.policy.interval for time in books.change_times])
-        for name, planner in zip(self.names, self.controller.planners, strict=True):
-            if (peak := books.memory_peaks.get(name, 0)) > planner.memory.peak:
-                planner.memory.observe(peak)
+        for index in np.flatnonzero(self.controller.settings.managed[:, MEMORY]):
+            memory = self.controller.planners[index].memory
+            if (peak := books.memory_peaks.get(self.names[index], 0)) > memory.peak:
+                memory.observe(peak)
 
 
 def _rehearse(controller: ResizeController, past: Usage, first_step: int, places: range) -> None:

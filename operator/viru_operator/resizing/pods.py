@@ -36,17 +36,8 @@ def container_of(spec: Json, name: str) -> tuple[str, Json]:
 
 
 def asked_for(spec: Json, names: Sequence[str]) -> Floats:
-    """Return the requests in a pod's spec. A limit alone stands for a request of the same size."""
     found = [container_of(spec, name)[1].get("resources", {}) for name in names]
-    return np.array(
-        [
-            [
-                size_in(each.get("requests"), kind) or size_in(each.get("limits"), kind)
-                for kind in (0, 1)
-            ]
-            for each in found
-        ]
-    )
+    return np.array([[size_in(each.get("requests"), kind) for kind in (0, 1)] for each in found])
 
 
 def _status_of(pod: Json, name: str) -> Json:
@@ -63,6 +54,11 @@ def granted(pod: Json, names: Sequence[str], field: str) -> Floats:
         for name in names
     ]
     return np.array([[size_in(each.get(field), kind) for kind in (0, 1)] for each in found])
+
+
+def least_granted(running: list[Json], names: Sequence[str], field: str) -> Floats | None:
+    sizes = [granted(pod, names, field) for pod in running if condition_of(pod, "Ready")]
+    return np.min(sizes, axis=0) if sizes else None
 
 
 def last_kill(pod: Json, name: str) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from viru.decide import snapshot
 from viru.decide.arrays import Floats, Ints
 from viru.decide.resize.bounds import CPU, MEMORY, RESOURCES
-from viru.decide.resize.decision import PodObservation, ResizeReason
+from viru.decide.resize.decision import ResizeReason
 from viru.demand.replies import DemandError
 from viru.spec.resources import Resources
 from viru.spec.units import DAY
@@ -19,9 +19,10 @@ from viru_operator.policy import Blocked, Policy
 from viru_operator.reporter import Reporter
 from viru_operator.resizing import pods
 from viru_operator.resizing.findings import Findings
-from viru_operator.resizing.goal import LIMITED, Goal, LimitRanges
+from viru_operator.resizing.goal import LIMITED, Goal, LimitRanges, Rules, operations
 from viru_operator.resizing.in_place import resize_in_place
 from viru_operator.resizing.model import Model, checkpoint_name
+from viru_operator.resizing.observer import Observer
 from viru_operator.resizing.site import Scene, Site
 from viru_operator.resizing.usage import Usage, read_usage, unknown_usage
 from viru_operator.services import Services
@@ -29,20 +30,15 @@ from viru_operator.status import Resized
 
 logger = logging.getLogger(__name__)
 
-# Use this close to the limit is the limit's doing.
-_AT_THE_LIMIT = 0.97
-# An older kill may have been at another size.
-_FRESH_KILL_SECONDS = 600
-
 
 class Resizer:
     def __init__(self, services: Services, reporter: Reporter) -> None:
         self._services, self._reporter = services, reporter
         self._model: Model | None = None
         self._site: Site | None = None
-        self._chosen: Ints | None = None
-        """The size that pods are brought to, or in Recommend mode would be."""
-        self._time = self._saved_at = self._kills_seen_until = 0
+        self._observer = Observer()
+        self._kill_is_unanswered = False
+        self._time = self._saved_at = 0
         self.data_time: float | None = None
 
     def close(self) -> None:
@@ -65,33 +61,32 @@ class Resizer:
             self._site = Site(self._services.api, policy.namespace, policy.spec.target_ref)
         site, scene = self._site, await self._site.read()
         limit_ranges = await self._check(policy, resources, site, scene, time)
-        had_history = model.has_history
+        before = model.has_history, dict(model.memory_held_until)
         usage = await self._read_usage(model, time)
 
-        rolls_out = policy.enforces and resources.method == "Rollout"
-        seen = self._observe(model, scene, usage, time, from_template=rolls_out)
+        seen = self._observer.observe(model, scene, limit_ranges, usage, time)
         resize = await model.decide(seen)
-        actual = _least(scene.pods, model.names, "requests")
+        actual = pods.least_granted(scene.pods, model.names, "requests")
         self._record(model, usage, actual if policy.enforces else seen.current, time)
         findings = Findings(model, usage, resize, actual)
 
-        changed = bool((resize.sizes != seen.current).any())
+        changed, hindrance = bool((resize.sizes != seen.current).any()), None
         goal = Goal(
-            model.names, resize.sizes, model.controller.memory_needs, scene.template, limit_ranges
+            Rules(model.names, scene.template, limit_ranges), resize.sizes, resize.memory_floors
         )
-        hindrance = None
-        if rolls_out:
+        if model.rolls_out:
             changed, hindrance = await self._roll_out(site, scene, goal, findings)
         elif changed and not await self._reporter.write_resources_ahead(policy, findings.figures()):
             return findings.report()
-        self._chosen = resize.sizes
+        self._observer.chosen = resize.sizes
+        model.controller.note_size(resize.sizes if changed else seen.current)
         if changed:
             model.ledger.record(time * policy.speedup / DAY, 0, changed=True, short=None)
             await self._announce(policy, time, seen.current, findings)
         is_due = not self._saved_at or policy.has_turn(SAVE_SECONDS, self._saved_at, time)
-        if changed or is_due or had_history != model.has_history:
+        if changed or is_due or before != (model.has_history, model.memory_held_until):
             await self.save(policy)
-        if policy.enforces and not rolls_out:
+        if policy.enforces and not model.rolls_out:
             hindrance = await resize_in_place(site, scene, goal)
         return replace(findings, hindrance=hindrance).report()
 
@@ -101,7 +96,7 @@ class Resizer:
                 model = Model(policy, resources, earlier.books(time), earlier.controller)
                 earlier.close()
                 if (model.subject, model.names) != (earlier.subject, earlier.names):
-                    self._chosen = None
+                    self._observer.chosen = None
                 self._model, self._saved_at = model, 0
             return self._model or earlier
         books, controller = None, None
@@ -113,12 +108,12 @@ class Resizer:
                     policy, time, "CheckpointUnusable", f"{error}; learning again"
                 )
         self._model = Model(policy, resources, books, controller)
-        self._kills_seen_until = books.time if books else 0
+        self._observer.kills_seen_until = books.time if books else 0
         status = self._reporter.status
         if status.resources and status.observed_generation == policy.generation:
             stored = [one.manifest() for one in status.resources.containers]
             if [one["name"] for one in stored] == self._model.names:
-                self._chosen = np.array([_recommended(one) for one in stored])
+                self._observer.chosen = np.array([_recommended(one) for one in stored])
         return self._model
 
     async def _check(
@@ -132,9 +127,14 @@ class Resizer:
                 raise Blocked("TargetConflict", message)
             limit_ranges = await site.check_may_write(resources, time)
         except Blocked:
-            self._chosen = None  # whatever is done to the pods meanwhile is not viru's to undo
+            self._observer.chosen = (
+                None  # whatever is done to the pods meanwhile is not viru's to undo
+            )
             raise
-        if any(map(pods.is_best_effort, [pod["spec"] for pod in scene.pods] or [scene.template])):
+        has_request = limit_ranges.requests(scene.template, [resources.containers[0].name]).any()
+        if any(pods.is_best_effort(pod["spec"]) for pod in scene.pods) or (
+            pods.is_best_effort(scene.template) and not has_request
+        ):
             message = "a request would change the pods' QoS class; put one in the pod template"
             raise Blocked("BestEffort", message)
         return limit_ranges
@@ -155,49 +155,6 @@ class Resizer:
             await self._reporter.warn(policy, time, "HistoryUnavailable", message)
         return usage
 
-    def _observe(
-        self, model: Model, scene: Scene, usage: Usage, time: int, *, from_template: bool
-    ) -> PodObservation:
-        names, policy = model.names, model.policy
-        specs = [pod["spec"] for pod in scene.pods]
-        asked = np.max([pods.asked_for(spec, names) for spec in specs or [scene.template]], axis=0)
-        if from_template:
-            in_template = pods.asked_for(scene.template, names)
-            asked = np.where(in_template > 0, in_template, asked)  # a LimitRange may fill it in
-        elif self._chosen is not None:
-            asked = np.where(self._chosen > 0, self._chosen, asked)
-        is_managed = model.controller.last_sizes > 0
-        current = np.ceil(asked - 1e-6).astype(np.int64) * is_managed
-
-        clipped = usage.clipped
-        if (limits := _least(scene.pods, names, "limits")) is not None:
-            clipped = clipped | (limits[:, CPU] > 0) & (
-                usage.used[:, CPU] >= _AT_THE_LIMIT * limits[:, CPU]
-            )
-        return PodObservation(
-            step=time // policy.interval,
-            used=usage.used,
-            current=current,
-            partial=bool(usage.partial),
-            clipped=clipped & is_managed[:, CPU],
-            killed_at=self._new_kills(scene, names, time) * is_managed[:, MEMORY],
-            waiting=scene.is_rolling_out and from_template,
-        )
-
-    def _new_kills(self, scene: Scene, names: list[str], time: int) -> Floats:
-        """Return the memory at which each container has been killed since the last look."""
-        since, sizes = max(self._kills_seen_until, time - _FRESH_KILL_SECONDS), np.zeros(len(names))
-        for pod in scene.pods:
-            for index, name in enumerate(names):
-                if (killed := pods.last_kill(pod, name)) > since:
-                    had = (
-                        pods.granted(pod, [name], field)[0, MEMORY]
-                        for field in ("limits", "requests")
-                    )
-                    sizes[index] = max(sizes[index], *had)
-                    self._kills_seen_until = max(self._kills_seen_until, killed, time)
-        return sizes
-
     def _record(
         self, model: Model, usage: Usage, requests: Floats | Ints | None, time: int
     ) -> None:
@@ -212,17 +169,28 @@ class Resizer:
         self, site: Site, scene: Scene, goal: Goal, findings: Findings
     ) -> tuple[bool, tuple[str, str] | None]:
         """Return whether a rollout was begun, and what hindered one."""
-        patch, is_limited = goal.patch_for(scene.template)
-        hindrance = LIMITED if is_limited else None
-        if not patch:
+        model, reason = findings.model, findings.resize.reason
+        changes, is_limited = goal.changes_for(scene.template)
+        is_capped = (
+            reason is ResizeReason.AtMaximum and (goal.sizes >= goal.rules.allowed_sizes()[1]).any()
+        )
+        hindrance = LIMITED if is_limited or is_capped else None
+        is_kill = self._kill_is_unanswered or reason is ResizeReason.OutOfMemory
+        self._kill_is_unanswered = is_kill and bool(changes)
+        if not changes:
             return False, hindrance
         # A rollout whose pods are being killed would never end.
-        if scene.is_rolling_out and findings.resize.reason is not ResizeReason.OutOfMemory:
+        if scene.is_rolling_out and not is_kill:
             return False, ("RollingOut", "a rollout is under way, and the next one waits for it")
-        may_go = await self._reporter.write_resources_ahead(
-            findings.model.policy, findings.figures()
-        )
-        return may_go and await site.roll_out(scene, patch), hindrance
+        may_go = await self._reporter.write_resources_ahead(model.policy, findings.figures())
+        if not (may_go and await site.roll_out(scene, operations(scene.template, changes))):
+            return False, hindrance
+        self._kill_is_unanswered = False
+        # Only a rise that is not viru's own says that more is needed.
+        model.template_memory |= {
+            name: size for (name, kind), (size, _) in changes.items() if kind == MEMORY
+        }
+        return True, hindrance
 
     async def _announce(self, policy: Policy, time: int, before: Ints, findings: Findings) -> None:
         moves = [
@@ -236,11 +204,6 @@ class Resizer:
         )
         message = f"{verb} {', '.join(moves)}: {findings.resize.reason.value}"
         await self._reporter.announce(policy, time, reason, message)
-
-
-def _least(running: list[Json], names: list[str], field: str) -> Floats | None:
-    sizes = [pods.granted(pod, names, field) for pod in running if pods.condition_of(pod, "Ready")]
-    return np.min(sizes, axis=0) if sizes else None
 
 
 def _recommended(container: Json) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from viru.decide.arrays import Floats
+from viru.decide.arrays import Bools, Floats
 from viru.decide.settings import Settings
 from viru.spec.resources import MIB, Range, Resources
 
@@ -64,6 +64,10 @@ class ResizeSettings:
             for container in resources.containers
         )
         return cls(timing, containers, resources.memory_per_core / MIB)
+
+    @property
+    def managed(self) -> Bools:
+        return np.array([[bounds is not None for bounds in pair] for pair in self.containers])
 
     @property
     def unit_costs(self) -> Floats:

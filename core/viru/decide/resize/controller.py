@@ -39,18 +39,22 @@ class ResizeController:
         return self.decide(PodObservation(step, used, self.last_sizes, partial, clipped))
 
     def decide(self, seen: PodObservation) -> Resize:
-        # A change counts once it is seen to have happened, since the write may have failed.
-        if self.last_was_change and (seen.current == self.last_sizes).all():
-            self.tuner.record_change()
-            limit = self.settings.timing.limit
-            self.change_steps.append(self.last_step)
-            del self.change_steps[: -max(limit.count if limit else 0, _CHANGES_KEPT)]
+        self.note_size(seen.current)
         resize = self._choose(seen, *self._learn(seen))
         self.requests.append(seen.current[:, CPU].tolist())
         del self.requests[: max(len(self.requests) + 1 - self.settings.timing.lead, 0)]
         self.last_step, self.last_sizes = seen.step, resize.sizes
         self.last_was_change = bool((resize.sizes != seen.current).any())
         return resize
+
+    def note_size(self, current: Ints) -> None:
+        """Count the last change if it is seen to have happened, since the write may have failed."""
+        if self.last_was_change and (current == self.last_sizes).all():
+            self.tuner.record_change()
+            limit = self.settings.timing.limit
+            self.change_steps.append(self.last_step)
+            del self.change_steps[: -max(limit.count if limit else 0, _CHANGES_KEPT)]
+        self.last_was_change = False
 
     def changes_made(self) -> list[int]:
         """Return the steps of the latest changes, with one that is not yet seen to be made."""
@@ -60,18 +64,15 @@ class ResizeController:
         """Count these changes, and not rehearsed ones, against the limit."""
         self.change_steps, self.last_was_change = change_steps, False
 
-    @property
-    def memory_needs(self) -> Floats:
-        return np.array([planner.memory.need for planner in self.planners])
-
     def _managed(self) -> Iterator[tuple[tuple[int, int], Bounds]]:
         for container, pair in enumerate(self.settings.containers):
             yield from (((container, kind), each) for kind, each in enumerate(pair) if each)
 
-    def _allowed(self, amounts: Floats | Ints) -> Ints:
+    def _allowed(self, amounts: Floats | Ints, admitted: tuple[Ints, Ints] | None = None) -> Ints:
         sizes = np.zeros(amounts.shape, np.int64)
         for place, bounds in self._managed():
-            sizes[place] = bounds.at_least(amounts[place])
+            least, most = (int(edge[place]) for edge in admitted) if admitted else (0, bounds.most)
+            sizes[place] = max(min(bounds.at_least(max(amounts[place], least)), most), least)
         return sizes
 
     def _learn(self, seen: PodObservation) -> tuple[Floats, Bools]:
@@ -97,60 +98,65 @@ class ResizeController:
         return float((sizes @ self.settings.unit_costs).sum())
 
     def _choose(self, seen: PodObservation, needs: Floats, whole: Bools) -> Resize:
-        current, covering = seen.current, self._allowed(needs)
+        current, covering = seen.current, self._allowed(needs, seen.allowed)
+        held = ResizeReason.DemandCovered if whole.all() else ResizeReason.DemandUnknown
         try:
-            regret, target = self._advise(current, whole)
-            held = ResizeReason.DemandCovered if whole.all() else ResizeReason.DemandUnknown
+            advice = {
+                i: self.planners[i].advise(self.tuner.prices)
+                for i in np.flatnonzero(whole).tolist()
+            }
         except ConvergenceError:
-            regret, target, held = 0.0, current, ResizeReason.NoPlan
+            advice, held = {}, ResizeReason.NoPlan
         is_clipped = seen.clipped is not None and seen.clipped.any()
-        beyond_max = needs - 1e-6 > covering
-        if beyond_max.any():
+        if (needs - 1e-6 > covering).any():
             held = ResizeReason.AtMaximum
         elif is_clipped:
             held = ResizeReason.CpuClipped
 
-        # Not even max takes away memory that is, or may be, in use.
-        kept = np.zeros_like(current)
-        is_at_risk = ~whole | beyond_max[:, MEMORY]
-        kept[is_at_risk, MEMORY] = current[is_at_risk, MEMORY]
-        target = np.max([self._allowed(target), covering, kept], axis=0)
-        bounded = np.maximum(self._allowed(current), kept)
+        floors = self._memory_floors(seen, needs, whole)
+        wanted = current.copy()
+        for place, bounds in self._managed():
+            if place[0] in advice:
+                wanted[place] = bounds.nearest(advice[place[0]].size[place[1]])
+        target = self._guarded(seen, np.maximum(wanted, covering * (needs > 0)), floors)
+        bounded = self._guarded(seen, current, floors)
+
+        def resize(sizes: Ints, reason: ResizeReason) -> Resize:
+            return Resize(sizes, reason, floors)
 
         if (current < np.minimum(covering, needs - 1e-6)).any():
             cause = ResizeReason.CpuClipped if is_clipped else ResizeReason.DemandRose
             if seen.killed_at is not None and seen.killed_at.any():
                 cause = ResizeReason.OutOfMemory
-            return Resize(np.maximum(target, bounded) if seen.waiting else target, cause)
+            return resize(np.maximum(target, bounded) if seen.waiting else target, cause)
         if (bounded != current).any():
-            return Resize(bounded if seen.waiting else target, ResizeReason.OutOfBounds)
+            return resize(bounded if seen.waiting else target, ResizeReason.OutOfBounds)
+        # One resize would mend every container, but what cannot move is no reason for it.
+        regret = sum(
+            each.regret(np.where(target[i] == current[i], each.size, current[i]))
+            for i, each in advice.items()
+        )
         if regret <= 1 or (target == current).all():
-            return Resize(current, held)
+            return resize(current, held)
         if seen.waiting:
-            return Resize(current, ResizeReason.Waiting)
+            return resize(current, ResizeReason.Waiting)
         if self._limit_spent(seen.step):
-            return Resize(current, ResizeReason.ChangeLimited)
+            return resize(current, ResizeReason.ChangeLimited)
         rises = self._cost(target) > self._cost(current)
-        return Resize(target, ResizeReason.RiseExpected if rises else ResizeReason.DemandFell)
+        return resize(target, ResizeReason.RiseExpected if rises else ResizeReason.DemandFell)
 
-    def _advise(self, current: Ints, whole: Bools) -> tuple[float, Ints]:
-        """Sum the containers' regrets, since one resize would mend them all."""
-        total, target = 0.0, current.copy()
-        for container in np.flatnonzero(whole).tolist():
-            planner, (cpu, memory) = self.planners[container], self.settings.containers[container]
-            held = current[container].astype(float)
-            keeps_memory = memory is not None and not planner.memory.is_trusted
-            if keeps_memory:  # what cannot be given back is no reason for a change
-                held[MEMORY] = min(held[MEMORY], planner.memory.need)
-            regret, best = planner.advise(held, self.tuner.prices)
-            total += regret
-            for kind, bounds in enumerate((cpu, memory)):
-                target[container, kind] = bounds.nearest(best[kind]) if bounds else 0
-            if keeps_memory:
-                target[container, MEMORY] = max(
-                    target[container, MEMORY], current[container, MEMORY]
-                )
-        return total, target
+    def _memory_floors(self, seen: PodObservation, needs: Floats, whole: Bools) -> Floats:
+        is_known = whole & [planner.memory.is_trusted for planner in self.planners]
+        if seen.keeps_memory is not None:
+            is_known &= ~seen.keeps_memory
+        return np.where(is_known, needs[:, MEMORY], np.inf)
+
+    def _guarded(self, seen: PodObservation, wanted: Ints, memory_floors: Floats) -> Ints:
+        """Not even max takes away memory that may be in use, and no request is set blindly."""
+        sizes = self._allowed(wanted, seen.allowed) * (wanted > 0)
+        is_unsafe = sizes[:, MEMORY] < memory_floors - 1e-6
+        sizes[is_unsafe, MEMORY] = np.maximum(sizes, seen.current)[is_unsafe, MEMORY]
+        return sizes
 
     def _limit_spent(self, step: int) -> bool:
         limit = self.settings.timing.limit

@@ -36,9 +36,15 @@ class PodObservation:
     killed_at: Floats | None = None
     """For each container: the memory at which it has just been killed, or 0."""
     waiting: bool = False
+    keeps_memory: Bools | None = None
+    """For each container: its memory must not be lowered now."""
+    allowed: tuple[Ints, Ints] | None = None
+    """The least and the most that the cluster admits, whatever the policy allows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Resize:
     sizes: Ints
     reason: ResizeReason
+    memory_floors: Floats
+    """For each container: the least memory that is safe. Infinite while that is not known."""

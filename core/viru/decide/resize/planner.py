@@ -1,6 +1,7 @@
 """One container's joint plans: on the near CPU forecast to go up, on the far one to go down."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from viru.decide.decision import Prices
 from viru.decide.forecast.planner import ForecastPlanner, Outlook
 from viru.decide.resize.bounds import CPU, MEMORY, MILLICORES_A_UNIT, Bounds, ResizeSettings
 from viru.decide.resize.decision import PodObservation
-from viru.decide.resize.joint import UNMANAGED, Axis, JointPlan
+from viru.decide.resize.joint import UNMANAGED, Axis, JointPlan, Reading
 from viru.decide.resize.memory import MemoryModel
 
 # What is taken to be wanted by a container that its CPU limit held back, or that was killed.
@@ -19,6 +20,29 @@ _TRAIL_DAYS, _TRAIL_A_DAY = 14, 96
 _SOLVES_A_DAY, _PRICE_DRIFT = 4, 1.3
 # A change that lands this close to needing the next one, as a share of λ, goes further.
 _MOST_REGRET_ON_ARRIVAL = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    _near: Reading
+    _far: Reading
+    _target: Floats
+    _idle_costs: Floats
+    """Of a millicore and a MiB that idle for a spell, as shares of λ."""
+
+    @property
+    def size(self) -> Floats:
+        """Where a change would go."""
+        return _as_size(self._target)
+
+    def regret(self, current: Floats) -> float:
+        """Return what holding a size costs, as a share of λ."""
+        near, far, held = self._near, self._far, _as_levels(current)
+        too_low = np.where(held < self._target - 1e-9, np.minimum(held, near.best), near.best)
+        too_high = np.where(held > self._target + 1e-9, np.maximum(held, far.best), far.best)
+        # The plans know nothing of sizes above their largest.
+        excess = np.maximum(current - _as_size(far.largest), 0) @ self._idle_costs
+        return max(near.regret(too_low), 0) + max(far.regret(too_high), 0) + float(excess)
 
 
 class ContainerPlanner:
@@ -46,7 +70,7 @@ class ContainerPlanner:
         )
         if self._memory:
             killed_at = 0.0 if seen.killed_at is None else float(seen.killed_at[index])
-            at_least = min(max(memory or 0, killed_at * _BEYOND_KILLED), 2 * self._memory.most)
+            at_least = max(memory or 0, killed_at * _BEYOND_KILLED)
             # A lower bound on use is as good as the truth when it makes a new peak.
             if (memory is not None and not seen.partial) or at_least > self.memory.peak:
                 self.memory.observe(at_least)
@@ -61,8 +85,7 @@ class ContainerPlanner:
         # A container may use more than it requests, and a resize would come after a lone burst.
         return (cpu if before is None else min(cpu, before), self.memory.need), whole
 
-    def advise(self, current: Floats, prices: Prices) -> tuple[float, Floats]:
-        """Return what holding costs, as a share of λ, and the size that a change would go to."""
+    def advise(self, prices: Prices) -> Advice:
         memory = math.log(self.memory.need) if self._memory else 0.0
         outlooks = self.forecasts.near, self.forecasts.far
         positions = np.array([(outlook.forecast, memory) for outlook in outlooks])
@@ -76,13 +99,8 @@ class ContainerPlanner:
         for _ in range(4):
             if near.regret(np.minimum(target, near.best)) > _MOST_REGRET_ON_ARRIVAL:
                 target = np.maximum(target, (target + near.best) / 2)
-        held = _as_levels(current)
-        too_low = np.where(held < target, np.minimum(held, near.best), near.best)
-        too_high = np.where(held > target, np.maximum(held, far.best), far.best)
-        regret = max(near.regret(too_low), 0) + max(far.regret(too_high), 0)
-        # The plans know nothing of sizes above their largest, whose excess would idle for a spell.
-        excess = float(np.maximum(current - _as_size(far.largest), 0) @ self._unit_costs)
-        return regret + excess * self._spell / (prices.change + 1e-9), _as_size(target)
+        idle_costs = self._unit_costs * self._spell / (prices.change + 1e-9)
+        return Advice(near, far, target, idle_costs)
 
     def _is_stale(self, positions: Floats, prices: Prices) -> bool:
         drifted = (
