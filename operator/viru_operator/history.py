@@ -1,6 +1,7 @@
 """Teach a controller the past, in short slices, so that a long history delays no short one."""
 
 import asyncio
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from time import perf_counter
@@ -81,7 +82,7 @@ class HistoryReader:
         )
         finished = False
         while not finished:
-            async with self._turn:
+            async with self._turn if in_background else contextlib.nullcontext():
                 began = perf_counter()
                 finished = await off_the_loop(lambda: _rehearse_a_slice(controller, samples))
                 # A backlog can last for hours, and gets half a core.

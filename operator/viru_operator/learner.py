@@ -96,7 +96,12 @@ class Learner:
             self._meanwhile.append(seen)
         seen, self.is_busy = replace(seen, reading_history=self.is_reading), True
         try:
-            return await off_the_loop(lambda: _timed_decision(self.controller, seen))
+            with metrics.DECISION_SECONDS.time():
+                held = self.controller.take_in(seen)
+                # A turn on a thread costs more than all the rest of a decision.
+                if held is None and self.controller.needs_solving:
+                    return await off_the_loop(lambda: self.controller.choose(seen, held))
+                return self.controller.choose(seen, held)
         except Exception:
             self._start_over(self.controller.settings)  # or a broken model would fail for ever
             raise
@@ -130,11 +135,6 @@ class Learner:
                 controller.recount(really_made)
                 self.is_busy = False
         controller.recovery.note_gap(first)
-
-
-def _timed_decision(controller: Controller, seen: Observation) -> Decision:
-    with metrics.DECISION_SECONDS.time():
-        return controller.decide(seen)
 
 
 def _rehearse(controller: Controller, observations: list[Observation]) -> None:

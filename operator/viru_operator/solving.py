@@ -1,4 +1,4 @@
-"""Run the decision core off the event loop. A solve can take a tenth of a second."""
+"""Keep solves and rehearsals off the event loop. A solve can take a tenth of a second."""
 
 import asyncio
 from collections.abc import Callable

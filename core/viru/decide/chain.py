@@ -33,14 +33,17 @@ class ChainPlanner:
         self.visits[level] += 1
         self.last_step, self.level, self.age = step, level, self.age + 1
 
-    def advise(self, current: int, prices: Prices) -> Advice:
-        if (
+    def is_stale(self, prices: Prices) -> bool:
+        return bool(
             self.age >= _MAX_AGE
             or not self.solved_price / _PRICE_DRIFT
             <= prices.change
             <= self.solved_price * _PRICE_DRIFT
             or self.visits[self.level] > 2 * self.solved_visits[self.level]
-        ):
+        )
+
+    def advise(self, current: int, prices: Prices) -> Advice:
+        if self.is_stale(prices):
             self._solve(prices.change)
         hold = bool(self.hold[self._ladder.level(current), self.level])
         return Advice(hold, self._ladder.rungs[self.target[self.level]])

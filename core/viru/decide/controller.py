@@ -35,20 +35,39 @@ class Controller:
     def settings(self) -> Settings:
         return self._settings
 
+    @property
+    def needs_solving(self) -> bool:
+        return self.planner.is_stale(self.tuner.prices)
+
     def decide(self, seen: Observation) -> Decision:
         """Learn from an observation, and choose the replicas to request."""
-        demand = seen.demand if seen.demand is not None and 0 <= seen.demand < math.inf else None
+        return self.choose(seen, self.take_in(seen))
+
+    def take_in(self, seen: Observation) -> Reason | None:
+        """The quick half of `decide`: learn, or return why the observation teaches nothing."""
+        demand = _usable(seen.demand)
         self.note_size(seen.current)
         if seen.paused:
-            decision = Decision(0, Reason.ScaledToZero)
-        elif demand is None or seen.partial:
+            return Reason.ScaledToZero
+        if demand is None or seen.partial:
             self.recovery.note_gap(seen.step)
-            held = Reason.DemandUnknown if demand is None else Reason.DemandPartial
-            decision = self._without_whole_demand(seen.current, demand, held)
-        elif self.recovery.doubts(seen.step, min(demand, self.settings.max_replicas)):
-            decision = self._without_whole_demand(seen.current, demand, Reason.Recovering)
+            return Reason.DemandUnknown if demand is None else Reason.DemandPartial
+        demand = min(demand, self.settings.max_replicas)
+        if self.recovery.doubts(seen.step, demand):
+            return Reason.Recovering
+        self._learn(seen, demand)
+        return None
+
+    def choose(self, seen: Observation, held: Reason | None) -> Decision:
+        """The other half, which is slow if nothing is `held` and `needs_solving`."""
+        demand = _usable(seen.demand)
+        if held is Reason.ScaledToZero:
+            decision = Decision(0, held)
+        elif held or demand is None:
+            decision = self._without_whole_demand(
+                seen.current, demand, held or Reason.DemandUnknown
+            )
         else:
-            self._learn(seen, min(demand, self.settings.max_replicas))
             decision = self._by_plan(seen, replicas_needed(demand))
 
         self.requests.append(seen.current)
@@ -138,3 +157,7 @@ class Controller:
         if self._limit_spent(seen.step):
             return Decision(current, Reason.ChangeLimited)
         return Decision(target, Reason.RiseExpected if target > current else Reason.DemandFell)
+
+
+def _usable(demand: float | None) -> float | None:
+    return demand if demand is not None and 0 <= demand < math.inf else None

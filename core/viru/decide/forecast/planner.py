@@ -90,7 +90,7 @@ class ForecastPlanner:
         self.last_step = step
 
     def advise(self, current: int, prices: Prices) -> Advice:
-        if self._is_stale(prices):
+        if self.is_stale(prices):
             self._solve(prices)
         lowest, near_best, _ = self.near.bands.at(self.near.forecast)
         _, far_best, highest = self.far.bands.at(self.far.forecast)
@@ -100,7 +100,7 @@ class ForecastPlanner:
     def drop_plan(self) -> None:
         self.solved_prices = [0.0, 0.0]
 
-    def _is_stale(self, prices: Prices) -> bool:
+    def is_stale(self, prices: Prices) -> bool:
         samples, (change, shortfall) = self.signals.samples, self.solved_prices
         fewest, most = self.solved_range
         demand = math.expm1(self.signals.last_level)
