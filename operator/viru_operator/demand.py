@@ -4,6 +4,7 @@ While only some of the queries answer, the result is a lower bound, and is marke
 """
 
 import asyncio
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -57,6 +58,8 @@ async def _read(source: Source, entry: DemandQuery, index: int, time: int) -> Re
     place = f"spec.replicas.demand[{index}]"
     try:
         sample = sample_in(await source.instant(entry.query, time), if_empty=_if_empty(entry))
+        if math.isinf(sample.value / entry.capacity_per_replica):
+            raise DemandError("InvalidValue", "the query returns a number too large to use")
         age = await _age(source, entry.freshness, time) if entry.freshness else 0.0
     except DemandError as error:
         return Reading(None, DemandError(error.reason, f"{place}: {error.message}"))

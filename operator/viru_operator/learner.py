@@ -69,9 +69,11 @@ class Learner:
         self.close()
         if basis == self.basis and (carried := snapshot.carry_over(earlier, settings)):
             self.controller = carried
-        else:
-            self.basis = basis
-            self._start_over(settings)
+            return
+        self._start_over(settings)
+        if basis == self.basis:
+            self.controller.recovery.continue_from(earlier.recovery)
+        self.basis = basis
 
     async def catch_up(
         self, history: HistoryReader, source: Source | None, policy: Policy, time: int

@@ -34,6 +34,8 @@ class Memory:
         )  # fmt: skip
         self.journal = Journal(changes, books.last_change)
         self.ledger, self.startup = Ledger(books.hours), StartupMeter(books.startups)
+        self.subject_began = 0
+        """The number of the last change that was about something else."""
         self._policy, self._subject, self._time = policy, books.subject, time
 
         model = saved.controller if saved else None
@@ -53,9 +55,14 @@ class Memory:
     def turn_to(self, policy: Policy) -> None:
         """Follow an edit. The record of one workload, or of advice, says nothing of another."""
         self._policy = policy
-        if self._subject != (subject := subject_of(policy.spec)):
-            self._subject, self.ledger, self.startup = subject, Ledger(), StartupMeter()
+        if self._subject == (subject := subject_of(policy.spec)):
+            return
+        if not self._subject.startswith(f"{policy.spec.mode} "):
+            # Advice must not spend the limit of real changes, nor they that of advice.
             self.journal = Journal([], self.journal.last_number)
+            self.learner.controller.recount([])
+        self._subject, self.ledger, self.startup = subject, Ledger(), StartupMeter()
+        self.subject_began = self.journal.last_number
 
     def record_step(self, time: int, *, short: bool | None) -> None:
         self._time = time

@@ -3,7 +3,7 @@
 import logging
 
 from viru.decide.decision import Decision, Observation, Reason
-from viru.spec.status import Overrides
+from viru.spec.status import Overrides, PolicyStatus
 from viru_operator.api import NotLeading
 from viru_operator.kube import FIELD_MANAGER, KubeError, format_time
 from viru_operator.memory import Memory
@@ -22,19 +22,29 @@ class Scaler:
         self._seen: int | None = None
         self._held: int | None = None
         """The size that viru stands by."""
+        self._left_by_last_process: PolicyStatus | None = reporter.status
 
     @property
     def last_advice(self) -> int | None:
         entries = self._memory.journal.entries
-        return entries[-1].replicas if entries else None
+        is_own = entries and entries[-1].number > self._memory.subject_began
+        return entries[-1].replicas if is_own else None
 
     def stand_back(self) -> None:
         """Whatever happens to the size from now on is not viru's to undo."""
-        self._seen = self._held = None
+        self._seen = self._held = self._left_by_last_process = None
 
     async def size_to_decide_from(self, policy: Policy, time: int, workload: Workload) -> int:
         """Return the workload's size, or viru's own if someone has lowered it."""
         self._memory.journal.withdraw()
+        left, self._left_by_last_process = self._left_by_last_process, None
+        # Its own last write is in the journal, and may be newer than the size in the status.
+        if (
+            left
+            and left.observed_generation == policy.generation
+            and workload.writer != FIELD_MANAGER
+        ):
+            self._seen = self._held = left.current_replicas
         before, size = self._seen, workload.replicas
         self._seen = size
         if before is not None and size != before:

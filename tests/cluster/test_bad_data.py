@@ -107,3 +107,29 @@ def test_it_says_when_it_is_still_learning(space, rig, history, before, after):
             status = rig.step()
         assert condition(status, "Learning")[1] == reason
         assert demand <= space.replicas() <= 2 * demand
+
+
+@pytest.mark.parametrize("window", ["2m", "5m"])
+def test_a_rate_that_fades_into_an_outage_does_not_leave_the_workload_small(space, rig, window):
+    scraped = f"vector(time() * 20) and ({MINUTE} < 1.5 or {MINUTE} >= 16)"
+    space.add_workload(20)
+    rig.add_policy(f"rate(({scraped})[{window}:15s])", replicas__max=40)
+    statuses = [rig.step() for _ in range(24)]
+    sizes = [status["currentReplicas"] for status in statuses]
+    gap = [condition(status, "DemandAvailable")[1] for status in statuses].index("NoData")
+    assert sizes[gap - 1] < 10
+    assert set(sizes[gap:]) == {20}
+
+
+def test_an_edit_during_a_gap_keeps_the_doubt_after_it(space, rig):
+    space.add_workload(10)
+    rig.add_policy(f"vector(10) and {MINUTE} < 2 or vector(0.6) and {MINUTE} >= 12")
+    rig.step(11)
+    space.edit(replicas={"max": 25})
+    assert rig.step(2)["currentReplicas"] == 10
+
+
+def test_demand_that_overflows_is_invalid(space, rig):
+    space.add_workload(5)
+    rig.add_policy("vector(1e308)", replicas__demand__0__capacityPerReplica=0.5)
+    assert condition(rig.step(), "Ready") == ("False", "InvalidValue")

@@ -54,6 +54,16 @@ def test_every_rule_and_panel_is_valid_and_reads_metrics_that_exist(space, ask):
     assert ask(RULES[0]["expr"]) == []
 
 
+def test_a_shard_with_no_pod_is_an_alert_while_another_leads(cluster, ask):
+    values = "--set=monitoring.alerts=true,shards={a},prometheus.url=http://prometheus"
+    rendered = yaml.safe_load_all(cluster.run("helm", "template", "viru", CHART, values))
+    (rule,) = (one for one in rendered if one and one["kind"] == "PrometheusRule")
+    expression = rule["spec"]["groups"][0]["rules"][0]["expr"]
+    leading = 'label_replace(vector(1), "service", "viru", "", "")'
+    expression = re.sub(r'viru_leader(\{service="viru"\}|(?!\{))', leading, expression)
+    assert [found["metric"]["service"] for found in ask(expression)] == ["viru-a"]
+
+
 def test_each_log_line_is_json_and_names_its_policy(space):
     space.add_workload(1)
     space.add_policy("vector(2)")

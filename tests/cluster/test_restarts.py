@@ -132,3 +132,36 @@ def test_a_quiet_policy_asks_the_api_server_for_nothing_but_a_slow_refresh(space
     rig.watching = False
     rig.step(60)
     assert calls == [("PATCH", f"{space.policy_path}/status")] * 12
+
+
+THREE_A_DAY = {"cost": "0s", "limit": {"count": 3, "per": "24h"}}
+
+
+def test_a_mistyped_target_and_a_kill_do_not_refill_the_limit(space, rig):
+    space.add_workload(11)
+    rig.add_policy(f"10 - {MINUTE}", changes=THREE_A_DAY)
+    rig.step()
+    rig.save()
+    rig.step(2)
+    space.edit(targetRef={"name": "wbe"})
+    rig.step()
+    rig.kill()
+    space.edit(targetRef={"name": "web"})
+    assert condition(rig.step(), "ScalingLimited") == ("True", "ChangeLimited")
+
+
+def test_advice_does_not_spend_the_limit_of_real_changes(space, rig):
+    space.add_workload(18)
+    rig.add_policy(f"10 - {MINUTE}", changes=THREE_A_DAY, mode="Recommend")
+    rig.step(4)
+    space.edit(mode="Enforce")
+    assert rig.step()["currentReplicas"] == 6
+
+
+def test_a_reset_while_the_operator_is_away_is_undone(space, rig):
+    space.add_workload(1)
+    rig.add_policy(f"vector(12) and {MINUTE} < 2")
+    rig.step(3)
+    rig.kill()
+    space.kubectl("scale", "deployment/web", "--replicas=1")
+    assert (rig.step()["overrides"]["writer"], space.replicas()) == ("kubectl", 12)

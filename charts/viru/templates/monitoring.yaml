@@ -32,7 +32,12 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- include "viru.monitoringMetadata" . | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+{{- /* A shard with no pod has no series, and the others' must not hide that. */}}
+{{- $absent := list }}
+{{- range include "viru.shards" . | fromJsonArray }}
+{{- $absent = append $absent (printf "absent(viru_leader{service=%q})" .name) }}
+{{- end }}
+spec: {{- .Files.Get "files/alerts.yaml" | replace "absent(viru_leader)" (join " or " $absent) | trim | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 {{- $metadata := include "viru.monitoringMetadata" . | fromYaml }}

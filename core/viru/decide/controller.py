@@ -60,7 +60,7 @@ class Controller:
             self.recovery.note_gap(seen.step)
             return Reason.DemandUnknown if demand is None else Reason.DemandPartial
         demand = min(demand, self.settings.max_replicas)
-        if self.recovery.doubts(seen.step, demand):
+        if self.recovery.doubts(seen.step, demand, seen.current):
             return Reason.Recovering
         self._learn(seen, demand)
         return None
@@ -132,6 +132,10 @@ class Controller:
 
     def _without_whole_demand(self, current: int, at_least: float | None, held: Reason) -> Decision:
         needed = 0 if at_least is None else self._bounded(replicas_needed(at_least))
+        before = min(self.recovery.size_before_fall, self.settings.max_replicas)
+        # At zero, the metric is expected to go with the last pod.
+        if before > max(current, needed, self.settings.fallback) and current:
+            return Decision(self._bounded(before), Reason.FallDoubted)
         if held is not Reason.Recovering and self.settings.fallback > max(current, needed):
             return Decision(self._bounded(self.settings.fallback), Reason.Fallback)
         if needed > current:

@@ -55,6 +55,7 @@ class Reason(Enum):
     DemandUnknown = "demand is unknown, so the size is held"
     DemandPartial = "demand may be higher than reported, so the size is not lowered"
     Recovering = "demand reads low just after a gap, so the size is not lowered yet"
+    FallDoubted = "demand fell just before it went missing, so the size from before is restored"
     Fallback = "demand is not fully known, and the size was below the fallback"
     ReadingHistory = "history is being read, so the size is not lowered yet"
     RollingOut = "a rollout is under way, so the size is not lowered yet"

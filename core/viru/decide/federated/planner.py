@@ -58,6 +58,9 @@ class QPlanner:
         hold = of_current >= max(of_fewer, of_more) - toll and current <= max(sizes[-1], fewer) + 1
         return Advice(bool(hold), fewer + bool(of_more > of_fewer))
 
+    def is_stale(self, prices: Prices) -> bool:
+        return False
+
     def drop_plan(self) -> None:
         """Its tables follow new prices and bounds by themselves."""
 
