@@ -220,7 +220,9 @@ def _examine(cluster: LocalCluster, faults: int, outages: list[tuple[float, floa
                 request[-1]["value"] if isinstance(request, list) else request["spec"]["replicas"]
             )
             blind = any(start + _IN_FLIGHT_SECONDS < moment < end for start, end in outages)
-            bad_data += size not in _TRUE_SIZES or (blind and size < sizes[name])
+            if size not in _TRUE_SIZES or (blind and size < sizes[name]):
+                bad_data += 1
+                print(f"{writer} took {name} from {sizes[name]} to {size} at {moment}; {blind=}")
             sizes[name] = size
         elif resource == "events" and request["type"] == "Normal":
             sampled_at = int(request["metadata"]["annotations"][SAMPLED_AT_ANNOTATION])
