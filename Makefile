@@ -4,7 +4,7 @@ READY := .venv/ready
 TRACES := "$${VIRU_TRACES:-traces}"
 TESTBED := PYTHONPATH=hack $(BIN)/python -m testbed
 
-.PHONY: help demo test faults bench bench-fleet lint generate cluster e2e-kind image-check pin clean
+.PHONY: help demo test test-cluster test-rest faults bench bench-fleet lint generate cluster e2e-kind image-check pin clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
@@ -13,7 +13,14 @@ demo: $(READY) ## Scale a Deployment on a throwaway local cluster; TRACE=file.cs
 	@$(TESTBED) demo $${TRACE:+"$$TRACE"}
 
 test: $(READY) ## Run every test, on a real control plane where it matters
-	$(BIN)/pytest
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync=target test-cluster test-rest
+
+# The two run side by side. The first mostly waits, and must not be kept waiting for a core.
+test-cluster: $(READY) ## Run the tests that start servers
+	$(BIN)/pytest tests/cluster
+
+test-rest: $(READY) ## Run the others
+	nice -n 19 $(BIN)/pytest --ignore=tests/cluster -p no:cacheprovider
 
 faults: $(READY) ## Kill, freeze and restart things under the operator, 24 times; SEED=N
 	@$(TESTBED) faults $$SEED

@@ -85,8 +85,5 @@ def test_no_fault_costs_a_bad_scale_down_a_deposed_write_or_a_ledger_entry(clust
     # Frozen within the instant between its last check and its send, any leader would write late.
     moments = {"freeze_leader": 0.75}
     findings = faults.run(cluster, [faults.Fault(k, moments.get(k, 0.02)) for k in faults.KINDS])
-    assert (findings.writes_by_deposed_leaders, findings.ledger_entries_lost) == (0, 0), findings
-    assert findings.changes > findings.faults
+    assert findings.is_clean, findings
     assert findings.leaders >= 3
-    if findings.scale_downs_on_bad_data:
-        pytest.xfail(f"a rare failure whose cause is not known; see docs/operations.md: {findings}")

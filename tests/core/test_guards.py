@@ -126,3 +126,12 @@ def test_a_snapshot_whose_arrays_do_not_fit_its_settings_is_refused():
     controller.planner.past_signals = np.zeros((2, 2))
     with pytest.raises(ValueError, match="past_signals"):
         snapshot.restore(snapshot.save(controller))
+
+
+@pytest.mark.parametrize("next_step", [14, 5])
+def test_steps_that_were_never_seen_count_as_a_gap(next_step):
+    """A model that was warmed in the background may have missed the passes that held one."""
+    controller = Controller(settings(startup=0, cost=0.0, steps_per_day=1440))
+    for step in range(10):
+        controller.rehearse(step, 20.0)
+    assert controller.rehearse(next_step, 1.2) == Decision(20, Reason.Recovering)

@@ -56,6 +56,8 @@ class Controller:
         self.note_size(seen.current)
         if seen.paused:
             return Reason.ScaledToZero
+        if self.experience.samples and seen.step - self.last_step not in (0, 1):
+            self.recovery.note_gap(min(self.last_step + 1, seen.step))  # one may lie in between
         if demand is None or seen.partial:
             self.recovery.note_gap(seen.step)
             return Reason.DemandUnknown if demand is None else Reason.DemandPartial

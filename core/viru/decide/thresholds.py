@@ -28,11 +28,12 @@ def thresholds(saved: Controller, step: int, demand: float, size: int) -> Thresh
     base, settings = copy.deepcopy(saved), saved.settings
     for missed in range(max(base.last_step + 1, step - _MOST_STEPS), step + 1):
         base.planner.observe(missed, min(demand, settings.max_replicas))
+    base.last_step = max(step, base.last_step)
     base.recount([])  # a spent limit only delays a change, and is reported by itself
     steps = min(math.ceil(_SPELLS_OF_LOW_DEMAND * settings.spell), _MOST_STEPS)
 
     def moves(level: float, direction: int, count: int) -> bool:
-        trial, first = copy.deepcopy(base), max(step, base.last_step) + 1
+        trial, first = copy.deepcopy(base), base.last_step + 1
         sizes = (trial.decide(Observation(first + i, level, size)).replicas for i in range(count))
         return any(direction * (chosen - size) > 0 for chosen in sizes)
 
