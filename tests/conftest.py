@@ -13,7 +13,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """Let the quick tests fill the minutes in which a trace plays on the cluster.
+    """Run last the tests that disturb the cluster, and fill the minutes in which a trace plays.
 
     -2: the other cluster tests. -1: the trace starts. 0: tests with no cluster. 1: it has ended.
     2: tests that stop the operator. 3: those that remove it, and restart the servers.
