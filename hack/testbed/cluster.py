@@ -73,7 +73,6 @@ class Cluster(ABC):
             *(f"--namespace={OPERATOR_NAMESPACE}", "--create-namespace"),
             f"--set=image.repository={IMAGE_NAME},image.tag={IMAGE_TAG}",
             f"--set=prometheus.url={self.prometheus_url},replicas=1",
-            "--set=rbac.resize=true,rbac.rollout=true",
             *options,
         )
 

@@ -125,7 +125,10 @@ def test_the_service_monitor_finds_the_pods_and_the_rules_arrive_unchanged(clust
     assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
     assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
     assert monitor["metadata"]["labels"]["a"] == "b"
-    alerts = yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    own = f'absent(viru_leader{{service="{service["metadata"]["name"]}"}})'
+    alerts = yaml.safe_load(
+        (CHART / "files/alerts.yaml").read_text().replace("absent(viru_leader)", own)
+    )
     assert found["PrometheusRule"]["spec"] == alerts
 
 

@@ -1,16 +1,19 @@
 import re
-import time
+from types import SimpleNamespace
 
 import pytest
 
 from rig import START
+from viru_operator.plugin import explain as command
 from viru_operator.plugin.main import main
 
 NOISY = "400 + 30 * sin(vector(time() ^ 2 % 1009))"
 
 
 @pytest.fixture
-def explain(space, capsys):
+def explain(space, capsys, monkeypatch):
+    monkeypatch.setattr(command, "time", SimpleNamespace(time=lambda: START + 90))
+
     def run(name="web"):
         status = main(
             ["explain", name, "--kubeconfig", str(space.cluster.kubeconfig), "-n", space.name]
@@ -28,7 +31,6 @@ def test_it_gives_the_reason_the_thresholds_and_the_targets(space, rig, explain)
     rig.add_policy(NOISY, replicas__demand__0__capacityPerReplica=50, **learning)
     assert "is an operator running" in explain()["Status"]
 
-    rig.minute = (int(time.time()) - START) // 60 - 1
     size = rig.step()["currentReplicas"]
     assert explain()["Down"] == "unknown: no model has been saved yet"
     rig.save()

@@ -99,6 +99,13 @@ class Pods:
         return self.kube.get(self.space.workload_path)["spec"]["template"]["spec"]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _with_the_rights_to_resize(cluster):
+    cluster.install_chart("--set=rbac.resize=true,rbac.rollout=true")
+    yield
+    cluster.install_chart()
+
+
 @pytest.fixture
 def pods(rig):
     rig.kubeconfig = rig.space.cluster.kubeconfig_of(OPERATOR_NAMESPACE, "viru")
@@ -412,3 +419,13 @@ def test_a_kill_is_blamed_on_the_size_that_the_pod_had_however_long_the_interval
     pods.kill(at=START + 16 * 60)
     rig.minute = 30
     assert rig.step()["resources"]["reason"] == "OutOfMemory"
+
+
+def test_without_the_charts_value_it_names_it(rig, pods):
+    pods.deploy()
+    pods.add_policy(mib=2000)
+    rig.space.cluster.install_chart()
+    try:
+        assert "set rbac.resize" in rig.step()["conditions"][0]["message"]
+    finally:
+        rig.space.cluster.install_chart("--set=rbac.resize=true,rbac.rollout=true")

@@ -8,7 +8,8 @@ from viru.decide.controller import Controller
 from viru.decide.decision import Observation
 
 _HALVINGS = 8
-_SPELLS_OF_LOW_DEMAND = 0.25
+# A model that has seen every dip pass needs to see a longer one.
+_SPELLS_OF_LOW_DEMAND = (0.25, 1, 4)
 _MOST_STEPS = 240
 
 
@@ -30,7 +31,6 @@ def thresholds(saved: Controller, step: int, demand: float, size: int) -> Thresh
         base.planner.observe(missed, min(demand, settings.max_replicas))
     base.last_step = max(step, base.last_step)
     base.recount([])  # a spent limit only delays a change, and is reported by itself
-    steps = min(math.ceil(_SPELLS_OF_LOW_DEMAND * settings.spell), _MOST_STEPS)
 
     def moves(level: float, direction: int, count: int) -> bool:
         trial, first = copy.deepcopy(base), base.last_step + 1
@@ -46,4 +46,8 @@ def thresholds(saved: Controller, step: int, demand: float, size: int) -> Thresh
         return (still + moving) / 2
 
     up = edge(min(demand, size), size + 1e-6, 1, 1)
-    return Thresholds(up, edge(min(demand, size), 0.0, -1, steps), steps)
+    for spells in _SPELLS_OF_LOW_DEMAND:
+        steps = min(math.ceil(spells * settings.spell), _MOST_STEPS)
+        if (down := edge(min(demand, size), 0.0, -1, steps)) is not None:
+            break
+    return Thresholds(up, down, steps)

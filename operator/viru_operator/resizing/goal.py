@@ -143,8 +143,8 @@ def _limit_for(request: float, ratio: float) -> float:
     return max(math.floor(request * ratio + 1e-6), request + 1 if ratio > 1 else 0)
 
 
-def operations(spec: Json, changes: Changes) -> list[Json]:
-    """Return the JSON patch for a pod's spec."""
+def operations(spec: Json, changes: Changes, prefix: str) -> list[Json]:
+    """Return the JSON patch for a pod's spec, which lies at `prefix`."""
     patch = []
     for name in dict.fromkeys(name for name, _ in changes):
         pointer, container = container_of(spec, name)
@@ -157,5 +157,5 @@ def operations(spec: Json, changes: Changes) -> list[Json]:
                     resources[field] = resources.get(field, {}) | {
                         RESOURCES[kind]: spelled(size, kind)
                     }
-        patch.append({"op": "add", "path": f"{pointer}/resources", "value": resources})
+        patch.append({"op": "add", "path": f"{prefix}{pointer}/resources", "value": resources})
     return patch

@@ -3,7 +3,7 @@
 from viru.decide.resize.bounds import RESOURCES
 from viru_operator.kube import Json, KubeError
 from viru_operator.resizing import pods
-from viru_operator.resizing.goal import LIMITED, Changes, Goal, operations
+from viru_operator.resizing.goal import LIMITED, Changes, Goal
 from viru_operator.resizing.site import Scene, Site
 
 _ONE_AT_A_TIME = ("RollingOut", "a resize restarts these containers, so pods take turns")
@@ -31,7 +31,7 @@ async def resize_in_place(site: Site, scene: Scene, goal: Goal) -> tuple[str, st
             may_restart_one = False
         if changes:
             try:
-                await site.resize(pod, operations(pod["spec"], changes))
+                await site.resize(pod, changes)
             except KubeError as error:
                 if error.status not in (400, 403, 422):
                     raise

@@ -19,7 +19,7 @@ from viru_operator.policy import Blocked, Policy
 from viru_operator.reporter import Reporter
 from viru_operator.resizing import pods
 from viru_operator.resizing.findings import Findings
-from viru_operator.resizing.goal import LIMITED, Goal, LimitRanges, Rules, operations
+from viru_operator.resizing.goal import LIMITED, Goal, LimitRanges, Rules
 from viru_operator.resizing.in_place import resize_in_place
 from viru_operator.resizing.model import Model, checkpoint_name
 from viru_operator.resizing.observer import Observer
@@ -183,7 +183,7 @@ class Resizer:
         if scene.is_rolling_out and not is_kill:
             return False, ("RollingOut", "a rollout is under way, and the next one waits for it")
         may_go = await self._reporter.write_resources_ahead(model.policy, findings.figures())
-        if not (may_go and await site.roll_out(scene, operations(scene.template, changes))):
+        if not (may_go and await site.roll_out(scene, changes)):
             return False, hindrance
         self._kill_is_unanswered = False
         # Only a rise that is not viru's own says that more is needed.

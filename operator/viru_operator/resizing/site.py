@@ -7,7 +7,8 @@ from viru.spec.resources import Resources
 from viru_operator.api import Api
 from viru_operator.kube import Json, KubeError, collection_path
 from viru_operator.policy import Blocked, target_key
-from viru_operator.resizing.goal import LimitRanges
+from viru_operator.resizing.goal import Changes, LimitRanges, operations
+from viru_operator.resizing.pods import container_of
 from viru_operator.workload import BUILT_IN
 
 _VPA = "autoscaling.k8s.io/v1"
@@ -90,18 +91,25 @@ class Site:
         ranges = await self._listed("v1", "limitranges")
         return LimitRanges([entry for one in ranges for entry in one["spec"].get("limits") or []])
 
-    async def resize(self, pod: Json, operations: list[Json]) -> bool:
+    async def resize(self, pod: Json, changes: Changes) -> bool:
+        """A crashing pod's version never stands still, so this is guarded by what it replaces."""
+        guards = [{"op": "test", "path": "/metadata/uid", "value": pod["metadata"]["uid"]}]
+        for name in dict.fromkeys(name for name, _ in changes):
+            pointer, container = container_of(pod["spec"], name)
+            guards.append(
+                {"op": "test", "path": f"/spec{pointer}/resources", "value": container["resources"]}
+            )
         path = f"{self._pods}/{pod['metadata']['name']}/resize"
-        return await self._patch(path, pod, "/spec", operations)
+        return await self._patch(path, guards + operations(pod["spec"], changes, "/spec"))
 
-    async def roll_out(self, scene: Scene, operations: list[Json]) -> bool:
-        return await self._patch(self._path, scene.workload, "/spec/template/spec", operations)
-
-    async def _patch(self, path: str, seen: Json, prefix: str, operations: list[Json]) -> bool:
-        """False means that the object has changed since it was seen."""
-        version = seen["metadata"]["resourceVersion"]
+    async def roll_out(self, scene: Scene, changes: Changes) -> bool:
+        version = scene.workload["metadata"]["resourceVersion"]
         guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
-        patch = [guard, *(one | {"path": prefix + one["path"]} for one in operations)]
+        patch = operations(scene.template, changes, "/spec/template/spec")
+        return await self._patch(self._path, [guard, *patch])
+
+    async def _patch(self, path: str, patch: list[Json]) -> bool:
+        """False means that the object has gone or changed since it was seen."""
         try:
             await self._api.write("resize", "PATCH", path, patch)
         except KubeError as error:
