@@ -26,7 +26,7 @@ from viru_operator.source import Source
 logger = logging.getLogger(__name__)
 
 MAX_GAP_STEPS = 4000
-_PATIENCE_SECONDS, _RETRY_SECONDS = 8, 600
+PATIENCE_SECONDS, RETRY_SECONDS = 8, 600
 
 
 def basis_of(spec: PolicySpec) -> str:
@@ -85,11 +85,11 @@ class Learner:
             is_queued = history.has_queue(source)
             self._job = history.start(source, policy, self.controller.settings, time)
             if not is_queued:  # it is usually quick
-                await asyncio.wait([self._job], timeout=_PATIENCE_SECONDS)
+                await asyncio.wait([self._job], timeout=PATIENCE_SECONDS)
         if self._job is None or not self._job.done():
             return
         job, meanwhile = self._job, self._meanwhile
-        self._job, self._meanwhile, self._retry_at = None, [], time + _RETRY_SECONDS
+        self._job, self._meanwhile, self._retry_at = None, [], time + RETRY_SECONDS
         warmed = job.result()
         await off_the_loop(lambda: _rehearse(warmed, meanwhile))
         warmed.take_over_from(self.controller)

@@ -14,13 +14,13 @@ from viru.cli.command import checked, duration
 from viru.cli.progress import steps_bar
 from viru.decide.arrays import Bools, Floats
 from viru.demand.prometheus import DemandError, Prometheus
+from viru.demand.replies import POINTS_PER_QUERY
 from viru.demand.series import Series, check_length
 from viru.errors import InputError
 from viru.spec.policy import DemandQuery
 from viru.spec.units import format_duration, seconds
 
 _DEFAULT_SINCE = "14d"
-_SAMPLES_PER_UPDATE = 10_000
 
 
 def add_history_flags(parser: argparse.ArgumentParser) -> None:
@@ -60,12 +60,11 @@ class HistorySource:
 
     def __init__(self, args: argparse.Namespace, step: int) -> None:
         self._prometheus = Prometheus(access_from(args, args.prometheus))
-        self._since = seconds(args.since or _DEFAULT_SINCE)
-        check_length("--since", self._since, step)
-        end = (
-            int(min(time.time(), time.time() if args.until is None else args.until)) // step * step
-        )
-        self._step, self._start = step, max(end - int(self._since) // step * step, 0)
+        since = seconds(args.since or _DEFAULT_SINCE)
+        check_length("--since", since, step)
+        now = time.time()
+        end = int(now if args.until is None else min(now, args.until)) // step * step
+        self._step, self._start = step, max(end - int(since) // step * step, 0)
         self._count = max((end - self._start) // step + 1, 0)
         self.notes: list[str] = []
 
@@ -110,8 +109,8 @@ class HistorySource:
     def _read(self, flag: str, query: str, if_empty: float | None) -> Floats:
         values, partial = np.full(self._count, np.nan), False
         with steps_bar("Reading history", self._count) as bar:
-            for first in range(0, self._count, _SAMPLES_PER_UPDATE):
-                count = min(_SAMPLES_PER_UPDATE, self._count - first)
+            for first in range(0, self._count, POINTS_PER_QUERY):
+                count = min(POINTS_PER_QUERY, self._count - first)
                 span = (self._start + first * self._step, self._step, count)
                 try:
                     past = self._prometheus.history(query, *span)

@@ -14,9 +14,6 @@ from viru.decide.settings import Settings
 from viru.decide.solver import ConvergenceError
 from viru.decide.tuner import Tuner
 
-# Enough for a limit that is added or raised later to start from the truth.
-_CHANGES_KEPT = 100
-
 
 def _planner(settings: Settings) -> ForecastPlanner | ChainPlanner | QPlanner:
     if settings.algorithm == "H2Q":
@@ -113,8 +110,7 @@ class Controller:
         if self.last_was_change and current == self.last_replicas:
             self.tuner.record_change()
             self.change_steps.append(self.last_step)
-            limit = self.settings.limit
-            del self.change_steps[: -max(limit.count if limit else 0, _CHANGES_KEPT)]
+            del self.change_steps[: -self.settings.changes_kept]
         self.last_was_change = False
 
     def _learn(self, seen: Observation, demand: float) -> None:
@@ -125,12 +121,6 @@ class Controller:
 
     def _bounded(self, replicas: int) -> int:
         return min(max(replicas, self.settings.min_replicas), self.settings.max_replicas)
-
-    def _limit_spent(self, step: int) -> bool:
-        limit = self.settings.limit
-        if limit is None or len(self.change_steps) < limit.count:
-            return False
-        return step - self.change_steps[-limit.count] < limit.steps
 
     def _without_whole_demand(self, current: int, at_least: float | None, held: Reason) -> Decision:
         needed = 0 if at_least is None else self._bounded(replicas_needed(at_least))
@@ -167,7 +157,7 @@ class Controller:
             return Decision(current, Reason.ReadingHistory)
         if seen.rolling_out and target < current:
             return Decision(current, Reason.RollingOut)
-        if self._limit_spent(seen.step):
+        if self.settings.limit_spent(self.change_steps, seen.step):
             return Decision(current, Reason.ChangeLimited)
         return Decision(target, Reason.RiseExpected if target > current else Reason.DemandFell)
 

@@ -5,6 +5,7 @@ makes the same decisions on the same samples.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -12,6 +13,9 @@ from viru.spec.policy import PolicySpec, Rate
 from viru.spec.units import DAY, seconds, share
 
 Algorithm = Literal["VIRU", "H2Q"]
+
+# Enough for a limit that is added or raised later to start from the truth.
+_CHANGES_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,16 @@ class Settings:
             shortfall=share(spec.shortfall),
             startup=1,
         )
+
+    @property
+    def changes_kept(self) -> int:
+        """How many of the latest changes a controller must remember."""
+        return max(self.limit.count if self.limit else 0, _CHANGES_KEPT)
+
+    def limit_spent(self, change_steps: Sequence[int], step: int) -> bool:
+        if self.limit is None or len(change_steps) < self.limit.count:
+            return False
+        return step - change_steps[-self.limit.count] < self.limit.steps
 
     @property
     def change_rate(self) -> float:

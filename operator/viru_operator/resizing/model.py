@@ -26,7 +26,7 @@ from viru_operator import metrics
 from viru_operator.checkpoint import Books, pack
 from viru_operator.history import MAX_SAMPLES, HistoryReader
 from viru_operator.kube import Json
-from viru_operator.learner import MAX_GAP_STEPS
+from viru_operator.learner import MAX_GAP_STEPS, PATIENCE_SECONDS, RETRY_SECONDS
 from viru_operator.memory import subject_of
 from viru_operator.policy import Policy
 from viru_operator.resizing.usage import Usage, read_past_usage
@@ -34,7 +34,6 @@ from viru_operator.source import Source
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS, _RETRY_SECONDS = 8, 600
 _STEPS_A_TURN = 200
 
 
@@ -111,9 +110,9 @@ class Model:
         if not (self.has_history or self._job) and time >= self._retry_at:
             count = min(int(min(seconds(self.policy.spec.history), time)) // interval, MAX_SAMPLES)
             self._job = asyncio.create_task(self._learn(history, source, time, count))
-            await asyncio.wait([self._job], timeout=_PATIENCE_SECONDS)
+            await asyncio.wait([self._job], timeout=PATIENCE_SECONDS)
         if self._job and self._job.done():
-            job, self._job, self._retry_at = self._job, None, time + _RETRY_SECONDS
+            job, self._job, self._retry_at = self._job, None, time + RETRY_SECONDS
             self._adopt(job.result(), time)
             self.has_history, self._retry_at = True, 0
         if 0 < (missed := self._missed(self.controller, time)) <= MAX_GAP_STEPS:

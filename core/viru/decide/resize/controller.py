@@ -12,8 +12,6 @@ from viru.decide.resize.planner import ContainerPlanner
 from viru.decide.solver import ConvergenceError
 from viru.decide.tuner import Tuner
 
-_CHANGES_KEPT = 100
-
 
 class ResizeController:
     def __init__(self, settings: ResizeSettings) -> None:
@@ -51,9 +49,8 @@ class ResizeController:
         """Count the last change if it is seen to have happened, since the write may have failed."""
         if self.last_was_change and (current == self.last_sizes).all():
             self.tuner.record_change()
-            limit = self.settings.timing.limit
             self.change_steps.append(self.last_step)
-            del self.change_steps[: -max(limit.count if limit else 0, _CHANGES_KEPT)]
+            del self.change_steps[: -self.settings.timing.changes_kept]
         self.last_was_change = False
 
     def changes_made(self) -> list[int]:
@@ -140,7 +137,7 @@ class ResizeController:
             return resize(current, held)
         if seen.waiting:
             return resize(current, ResizeReason.Waiting)
-        if self._limit_spent(seen.step):
+        if self.settings.timing.limit_spent(self.change_steps, seen.step):
             return resize(current, ResizeReason.ChangeLimited)
         rises = self._cost(target) > self._cost(current)
         return resize(target, ResizeReason.RiseExpected if rises else ResizeReason.DemandFell)
@@ -157,9 +154,3 @@ class ResizeController:
         is_unsafe = sizes[:, MEMORY] < memory_floors - 1e-6
         sizes[is_unsafe, MEMORY] = np.maximum(sizes, seen.current)[is_unsafe, MEMORY]
         return sizes
-
-    def _limit_spent(self, step: int) -> bool:
-        limit = self.settings.timing.limit
-        if limit is None or len(self.change_steps) < limit.count:
-            return False
-        return step - self.change_steps[-limit.count] < limit.steps
