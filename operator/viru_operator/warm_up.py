@@ -14,9 +14,8 @@ def warm_up() -> None:
 
 
 def _decide_a_little() -> None:
-    # Each planner; and a table of one row, which numba takes for another type.
-    for startup, most in ((0, 4), (1, 4), (1, 1)):
-        controller = Controller(Settings(1, most, 24, None, 1.0, None, 0.1, startup))
+    for startup in (0, 1):  # each has its own planner
+        controller = Controller(Settings(1, 4, 24, None, 1.0, None, 0.1, startup))
         for step in range(6):
             controller.rehearse(step, 1.0 + step % 3)
 

@@ -5,7 +5,7 @@ Unlike a table of choices, these can be read between two states and combined bet
 
 import numpy as np
 
-from viru.decide.arrays import Floats
+from viru.decide.arrays import Floats, Ints
 from viru.decide.decision import Prices
 from viru.decide.forecast.record import Model
 from viru.decide.jit import compiled
@@ -30,7 +30,9 @@ class Bands:
         problem = Problem(model.transitions, costs, model.outrun, np.ones(costs.shape, bool))
         start = self._as_plan(model.states, allocations) if len(self.states) else None
         solved = best_plan(problem, prices.change, start=start, slack=_SLACK * (1 + prices.change))
-        self.states, self.sizes = model.states, _sizes(solved.regret, allocations, prices.change)
+        regrets = np.ascontiguousarray((solved.regret - solved.regret.min(axis=0)).T)
+        self.states = model.states
+        self.sizes = _sizes(regrets, regrets.argmin(axis=1), allocations, prices.change)
 
     def _as_plan(self, states: Floats, allocations: Floats) -> Plan:
         lowest, best, highest = (np.interp(states, self.states, row) for row in self.sizes)
@@ -65,11 +67,10 @@ def _edge(regret: Floats, allocations: Floats, price: float, best: int, outward:
 
 
 @compiled
-def _sizes(regrets: Floats, allocations: Floats, price: float) -> Floats:
-    sizes = np.empty((3, regrets.shape[1]))
-    for s in range(regrets.shape[1]):
-        regret = regrets[:, s] - regrets[:, s].min()
-        best = int(regret.argmin())
+def _sizes(regrets: Floats, bests: Ints, allocations: Floats, price: float) -> Floats:
+    sizes = np.empty((3, len(regrets)))
+    for s in range(len(regrets)):
+        regret, best = regrets[s], bests[s]
         sizes[0, s] = _edge(regret, allocations, price, best, -1)
         sizes[1, s] = allocations[best]
         sizes[2, s] = _edge(regret, allocations, price, best, 1)

@@ -19,7 +19,7 @@ _PRIOR_DAYS = 3
 
 class Regression:
     def __init__(self, horizon: int, steps_per_day: float) -> None:
-        self._horizon, self._day = horizon, max(steps_per_day, 1.0)
+        self._horizon, self._day = horizon, max(float(steps_per_day), 1.0)
         self._fit_every = max(int(steps_per_day // _FITS_A_DAY), 1)
         self.moments, self.weights = np.zeros((COUNT, COUNT + 1)), np.zeros(COUNT)
         self.samples, self.usual_error = 0, 0.0

@@ -1,0 +1,29 @@
+import subprocess
+import sys
+
+# In a process of its own, since other tests have loaded every kernel into this one.
+LATE_KERNELS = """
+import gc
+from viru.decide.controller import Controller
+from viru.decide.settings import Settings
+from viru_operator import warm_up
+
+def loaded():
+    kernels = (one for one in gc.get_objects() if type(one).__name__ == "CPUDispatcher")
+    return {(one.__name__, kinds) for one in kernels for kinds in one.signatures}
+
+warm_up._decide_a_little()
+early = loaded()
+assert early
+for startup in (0, 3):
+    for fewest, most in ((1, 1), (0, 200)):
+        controller = Controller(Settings(fewest, most, 48.0, None, 1.0, None, 0.01, startup))
+        for step in range(60):
+            controller.rehearse(step, 20.0 * (step % 3))
+print(sorted(name for name, _ in loaded() - early))
+"""
+
+
+def test_no_decision_needs_a_kernel_that_the_warm_up_left_out():
+    found = subprocess.check_output([sys.executable, "-c", LATE_KERNELS], text=True)
+    assert found.strip() == "[]"
