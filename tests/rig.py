@@ -76,7 +76,7 @@ class Rig:
             api.writable_until = math.inf
             sources = Sources(api, self._session, self.grants)
             cluster = Cluster([self.space.name])
-            self.services = Services(api, cluster, sources, HistoryReader(), Store(api))
+            self.services = Services(api, cluster, sources, HistoryReader(api), Store(api))
         cluster = self.services.cluster
         if self.watching or is_new:
             for cache in cluster.caches:

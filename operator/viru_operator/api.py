@@ -14,7 +14,7 @@ from viru_operator import metrics
 from viru_operator.kube import FIELD_MANAGER, TIMEOUT, Json, KubeError, parse_answer
 
 _PAGE = 200
-_CONNECTIONS = 32
+_CONNECTIONS, _CROWD = 32, 8
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 
@@ -31,8 +31,14 @@ class Api:
             headers={"User-Agent": f"viru/{identity}", "Accept-Encoding": "identity"},
         )
         self._slots = asyncio.Semaphore(_CONNECTIONS)
+        self._open_calls = 0
         self.writable_until = -math.inf
         """On the monotonic clock. The Lease moves it."""
+
+    @property
+    def is_crowded(self) -> bool:
+        """Calls are piling up, as when a fleet starts, so work that can wait should."""
+        return self._open_calls >= _CROWD
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -82,6 +88,7 @@ class Api:
             "Accept": "application/json" if method == "GET" else _METADATA_ONLY,
             "Content-Type": f"application/{patch if method == 'PATCH' else 'json'}",
         }
+        self._open_calls += 1
         try:
             async with asyncio.timeout(timeout):
                 # Asked for each time, since a pod's token is rotated.
@@ -100,6 +107,8 @@ class Api:
         except (aiohttp.ClientError, OSError) as error:
             cause = "in time" if isinstance(error, TimeoutError) else f"({type(error).__name__})"
             raise KubeError(None, f"the API server did not answer {cause}") from None
+        finally:
+            self._open_calls -= 1
         return parse_answer(response.status, text)
 
 

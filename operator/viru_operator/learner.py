@@ -1,14 +1,14 @@
 """The decision core for one policy, kept up with Prometheus's record of its demand.
 
-A whole history is learned in the background. Until it is in, the policy covers demand and makes no
-change that could wait. A short gap, as after a restart, is filled before the next decision.
+A whole history is learned in the background, while the policy covers live demand. A short gap, as
+after a restart, is filled before the next decision.
 """
 
-import asyncio
 import hashlib
 import json
 import logging
 from dataclasses import replace
+from functools import partial
 
 from viru.decide import snapshot
 from viru.decide.controller import Controller
@@ -18,15 +18,13 @@ from viru.demand.replies import DemandError
 from viru.spec.policy import PolicySpec
 from viru.spec.units import seconds
 from viru_operator import metrics
+from viru_operator.backfill import MAX_GAP_STEPS, Backfill
 from viru_operator.history import HistoryReader
 from viru_operator.policy import Policy
 from viru_operator.solving import off_the_loop
 from viru_operator.source import Source
 
 logger = logging.getLogger(__name__)
-
-MAX_GAP_STEPS = 4000
-PATIENCE_SECONDS, RETRY_SECONDS = 8, 600
 
 
 def basis_of(spec: PolicySpec) -> str:
@@ -47,19 +45,15 @@ class Learner:
         self.has_history = has_history
         self.is_busy = False
         """The controller is being changed on another thread, and must not be saved."""
-        self._retry_at = 0
-        self._job: asyncio.Future[Controller] | None = None
+        self._backfill = Backfill[Controller]()
         self._meanwhile: list[Observation] = []
 
     @property
     def is_reading(self) -> bool:
-        """After a failed first try it has been learning from live demand, and waits no more."""
-        return self._job is not None and not self._retry_at
+        return self._backfill.is_awaited
 
     def close(self) -> None:
-        if self._job:
-            self._job.cancel()
-        self._job, self._meanwhile = None, []
+        self._backfill.cancel()
 
     def adapt(self, policy: Policy, settings: Settings) -> None:
         """Keep what an edit leaves valid. The changes made always are."""
@@ -81,29 +75,25 @@ class Learner:
         """`source` is None while it gives no demand. Raises what reading a history raised."""
         await self._fill_gap(history, source, policy, time)
         self.has_history |= not seconds(policy.spec.history)
-        if source and not (self.has_history or self._job) and time >= self._retry_at:
-            is_queued = history.has_queue(source)
-            self._job = history.start(source, policy, self.controller.settings, time)
-            if not is_queued:  # it is usually quick
-                await asyncio.wait([self._job], timeout=PATIENCE_SECONDS)
-        if self._job is None or not self._job.done():
-            return
-        job, meanwhile = self._job, self._meanwhile
-        self._job, self._meanwhile, self._retry_at = None, [], time + RETRY_SECONDS
-        warmed = job.result()
-        await off_the_loop(lambda: _rehearse(warmed, meanwhile))
-        warmed.take_over_from(self.controller)
-        self.controller, self.has_history, self._retry_at = warmed, True, 0
+        if not self._backfill.is_running:
+            self._meanwhile = []
+        if source and not self.has_history:
+            learn = partial(history.learn, source, policy, self.controller.settings, time)
+            await self._backfill.ask(history.backlog, source.address, policy, time, learn)
+        if warmed := self._backfill.take(time):
+            await off_the_loop(lambda: _rehearse(warmed, self._meanwhile))
+            warmed.take_over_from(self.controller)
+            self.controller, self.has_history = warmed, True
 
     async def decide(self, seen: Observation) -> Decision:
-        if self._job:
+        if self._backfill.is_running:
             self._meanwhile.append(seen)
         seen, self.is_busy = replace(seen, reading_history=self.is_reading), True
         try:
             with metrics.DECISION_SECONDS.time():
                 held = self.controller.take_in(seen)
                 # A turn on a thread costs more than all the rest of a decision.
-                if held is None and self.controller.needs_solving:
+                if held is None and self.controller.will_solve(seen):
                     return await off_the_loop(lambda: self.controller.choose(seen, held))
                 return self.controller.choose(seen, held)
         except Exception:
@@ -116,7 +106,7 @@ class Learner:
         self.close()
         earlier, self.controller = self.controller, Controller(settings)
         self.controller.take_over_from(earlier)
-        self.has_history, self._retry_at = False, 0
+        self.has_history = False
 
     async def _fill_gap(
         self, history: HistoryReader, source: Source | None, policy: Policy, time: int

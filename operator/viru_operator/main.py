@@ -61,7 +61,8 @@ async def _serve(args: argparse.Namespace, configuration: Configuration, grants:
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
     async with contextlib.aclosing(Api(configuration, identity)) as api, new_session() as session:
         cluster, store = Cluster(args.namespace), Store(api)
-        services = Services(api, cluster, Sources(api, session, grants), HistoryReader(), store)
+        sources = Sources(api, session, grants)
+        services = Services(api, cluster, sources, HistoryReader(api), store)
         scheduler = Scheduler(cluster.policies, args.shard, lambda new: Reconciler(services, new))
         namespace, name = args.lease
         lease = Lease(api, namespace, name, identity, int(seconds(args.lease_duration)))

@@ -13,7 +13,7 @@ from viru_operator.status import essence, new_warnings
 
 logger = logging.getLogger(__name__)
 
-_REFRESH_SECONDS = 300
+_REFRESH_SECONDS, _GIVE_WAY_SECONDS = 300, 60
 
 
 class Reporter:
@@ -23,7 +23,7 @@ class Reporter:
             self.status = PolicyStatus.model_validate(live.get("status", {}))
         except ValidationError:
             self.status = PolicyStatus()
-        self._written = self.status
+        self._written, self._had_turn_at = self.status, time
 
     @classmethod
     async def resume(cls, api: Api, policy: Policy, time: int) -> Self:
@@ -43,6 +43,11 @@ class Reporter:
         before, self.status = self.status, status
         for reason, message in new_warnings(before, status).items():
             await self.warn(policy, time, reason, message)
+        # Scale-ups go first. The next pass has the same news.
+        may_wait = time + policy.interval - self._had_turn_at <= _GIVE_WAY_SECONDS
+        if may_wait and self._api.is_crowded:
+            return
+        self._had_turn_at = time
         is_due = policy.has_turn(_REFRESH_SECONDS, self._written_at, time)
         try:
             has_news = essence(status) != essence(self._written)

@@ -25,6 +25,7 @@ from viru_operator.policy import Blocked
 Verdict = tuple[Literal["True", "False", "Unknown"], str, str]
 _CONDITIONS = ("Ready", "DemandAvailable", "ScalingLimited", "TargetsMet", "Learning")
 _MOVES = {reason.name for reason in (Reason.DemandRose, Reason.RiseExpected, Reason.DemandFell)}
+_HOLDS = (Reason.DemandCovered, Reason.ReadingHistory)
 _WAITS = (Reason.ChangeLimited, Reason.RollingOut)
 _STARTUPS_TO_WAIT, _INTERVALS_TO_WAIT = 3, 10
 _DRIFTING: dict[str, Any] = {
@@ -180,7 +181,7 @@ def _last_decision(before: LastDecision | None, time: int, outcome: Outcome) -> 
     replicas, reason = outcome.decision.replicas, outcome.decision.reason
     if before and before.replicas == replicas and not outcome.changed:
         # The reason for the last change explains the size for as long as that size is kept.
-        explains = reason is Reason.DemandCovered and before.reason in _MOVES
+        explains = reason in _HOLDS and before.reason in _MOVES
         if explains or before.reason == reason.name:
             return before
     return LastDecision(

@@ -63,6 +63,18 @@ def test_a_fallback_a_rollout_and_unread_history_never_lower_or_delay(seen, expe
     assert Controller(settings(cost=0.0, startup=0, fallback=6)).decide(seen) == expected
 
 
+@pytest.mark.parametrize("fields", [{}, {"startup": 0}, {"algorithm": "H2Q"}])
+def test_while_history_is_read_it_covers_demand_with_headroom_and_solves_nothing(fields):
+    controller = Controller(settings(max_replicas=60, **fields))
+    controller.planner.advise = None
+    size, sizes = 1, []
+    for step, demand in enumerate([20, 24, 3, 32, 55]):
+        seen = Observation(step, demand, size, reading_history=True)
+        assert not controller.will_solve(seen)
+        sizes.append(size := controller.decide(seen).replicas)
+    assert sizes == [26, 26, 26, 41, 60]
+
+
 @pytest.mark.parametrize(
     ("demand", "young", "surprised"),
     [

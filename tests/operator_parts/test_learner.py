@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 
@@ -7,34 +8,56 @@ from viru.decide.controller import Controller
 from viru.decide.decision import Decision, Observation, Reason
 from viru.decide.settings import Budget
 from viru.demand.replies import DemandError
+from viru_operator import backfill
+from viru_operator.backfill import HOLD_SECONDS, MAX_GAP_STEPS, READERS_A_SOURCE, Backlog
 from viru_operator.kube import format_time
-from viru_operator.learner import MAX_GAP_STEPS, Learner
+from viru_operator.learner import Learner
+from viru_operator.metrics import REGISTRY
 from viru_operator.policy import Policy
+from viru_operator.source import Source
 from viru_operator.startup import StartupMeter, time_to_ready
 
 EXACT = settings(cost=0.0, startup=0)
 POLICY = Policy.of(policy_body("web", interval="1s"))
+SOURCE = Source(None, "prometheus")
 
 
 class Waiting:
-    """A learner whose history is in a long queue, until the test hands it over."""
+    """A learner whose history takes until the test hands it over."""
 
-    def __init__(self, policy=EXACT):
-        self.learner, self.jobs = Learner(Controller(policy), "", 1, has_history=False), []
+    def __init__(self, policy=EXACT, backlog=None):
+        self.learner = Learner(Controller(policy), "", 1, has_history=False)
+        self.backlog, self.jobs, self.asked = backlog or Backlog(), [], []
 
-    def has_queue(self, _):
-        return True
-
-    def start(self, *_):
+    async def learn(self, source, _policy, _settings, time):
+        self.asked.append((source, time))
         self.jobs.append(asyncio.Future())
-        return self.jobs[-1]
+        return await self.jobs[-1]
 
     async def fill(self, *_):
         raise DemandError("PrometheusTimeout", "too slow")
 
-    def decide(self, time, demand, current, source="any"):
-        asyncio.run(self.learner.catch_up(self, source, POLICY, time))
-        return asyncio.run(self.learner.decide(Observation(time, demand, current)))
+    def decide(self, time, demand, current, source=SOURCE):
+        self.runner.run(asyncio.sleep(0))
+        self.runner.run(self.learner.catch_up(self, source, POLICY, time))
+        return self.runner.run(self.learner.decide(Observation(time, demand, current)))
+
+
+@pytest.fixture(autouse=True)
+def one_loop_and_no_wait(monkeypatch):
+    monkeypatch.setattr(backfill, "_PASS_WAITS_SECONDS", 0)
+    with asyncio.Runner() as runner:
+        monkeypatch.setattr(Waiting, "runner", runner, raising=False)
+        yield
+
+
+def behind_others():
+    """Return a learner whose turn has not come, and those who read meanwhile."""
+    waiting = Waiting()
+    others = [Waiting(backlog=waiting.backlog) for _ in range(READERS_A_SOURCE)]
+    for other in others:
+        other.decide(0, 1, 1)
+    return waiting, others
 
 
 def test_while_history_is_read_it_scales_up_but_not_down_and_loses_no_sample():
@@ -46,6 +69,42 @@ def test_while_history_is_read_it_scales_up_but_not_down_and_loses_no_sample():
     waiting.jobs[0].set_result(warmed := Controller(EXACT))
     assert waiting.decide(3, 5, 30) == Decision(5, Reason.DemandFell)
     assert warmed.planner.visits.sum() == 3
+
+
+def test_a_late_turn_begins_with_the_credentials_and_the_time_of_that_pass():
+    waiting, others = behind_others()
+    waiting.decide(0, 5, 5)
+    assert not waiting.jobs
+    assert REGISTRY.get_sample_value("viru_history_backlog") == READERS_A_SOURCE + 1
+    others[0].learner.close()
+    rotated = replace(SOURCE, headers={"Authorization": "Bearer new"})
+    waiting.decide(1, 5, 5, rotated)
+    assert waiting.asked == [(rotated, 1)]
+    waiting.jobs[0].set_result(warmed := Controller(EXACT))
+    waiting.decide(2, 5, 5)
+    assert warmed.planner.visits.sum() == 2
+    assert REGISTRY.get_sample_value("viru_history_backlog") == READERS_A_SOURCE - 1
+
+
+def test_it_waits_behind_no_reader_of_another_prometheus_and_leaves_the_line_when_closed():
+    waiting, _ = behind_others()
+    waiting.decide(0, 5, 5)
+    waiting.learner.close()
+    assert not waiting.backlog.waiting
+    waiting.decide(1, 5, 5, replace(SOURCE, address="another"))
+    assert waiting.jobs
+
+
+def test_after_a_long_wait_it_goes_by_live_demand_and_still_takes_its_turn():
+    waiting, others = behind_others()
+    sizes = [waiting.decide(time, 5, 30).replicas for time in range(2 * HOLD_SECONDS)]
+    assert set(sizes[:HOLD_SECONDS]) == {30}
+    assert (sizes[-1], waiting.learner.is_reading) == (5, False)
+    others[0].learner.close()
+    assert waiting.decide(2 * HOLD_SECONDS, 4, 5).replicas == 4
+    waiting.jobs[0].set_result(warmed := Controller(EXACT))
+    waiting.decide(2 * HOLD_SECONDS + 1, 4, 4)
+    assert waiting.learner.controller is warmed
 
 
 def test_without_history_it_goes_on_from_live_demand_and_tries_again_later():

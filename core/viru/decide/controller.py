@@ -14,6 +14,9 @@ from viru.decide.settings import Settings
 from viru.decide.solver import ConvergenceError
 from viru.decide.tuner import Tuner
 
+# With one replica more, this is about what a plan on a single sample gives, without the solve.
+_FIRST_HEADROOM = 1.25
+
 
 def _planner(settings: Settings) -> ForecastPlanner | ChainPlanner | QPlanner:
     if settings.algorithm == "H2Q":
@@ -39,9 +42,8 @@ class Controller:
     def settings(self) -> Settings:
         return self._settings
 
-    @property
-    def needs_solving(self) -> bool:
-        return self.planner.is_stale(self.tuner.prices)
+    def will_solve(self, seen: Observation) -> bool:
+        return not seen.reading_history and self.planner.is_stale(self.tuner.prices)
 
     def decide(self, seen: Observation) -> Decision:
         """Learn from an observation, and choose the replicas to request."""
@@ -65,7 +67,7 @@ class Controller:
         return None
 
     def choose(self, seen: Observation, held: Reason | None) -> Decision:
-        """The other half, which is slow if nothing is `held` and `needs_solving`."""
+        """The other half, which is slow if nothing is `held` and it `will_solve`."""
         demand = _usable(seen.demand)
         if held is Reason.ScaledToZero:
             decision = Decision(0, held)
@@ -140,10 +142,7 @@ class Controller:
 
     def _by_plan(self, seen: Observation, needed: int) -> Decision:
         current = seen.current
-        try:
-            advice, held = self.planner.advise(current, self.tuner.prices), Reason.DemandCovered
-        except ConvergenceError:
-            advice, held = Advice(hold=True, target=current), Reason.NoPlan
+        advice, held = self._advice(seen, needed)
         target = self._bounded(max(advice.target, needed))
         if needed > self.settings.max_replicas:
             return Decision(target, Reason.AtMaximum)
@@ -153,13 +152,23 @@ class Controller:
             return Decision(target, Reason.DemandRose)
         if advice.hold or target == current:
             return Decision(current, held)
-        if seen.reading_history:
-            return Decision(current, Reason.ReadingHistory)
         if seen.rolling_out and target < current:
             return Decision(current, Reason.RollingOut)
         if self.settings.limit_spent(self.change_steps, seen.step):
             return Decision(current, Reason.ChangeLimited)
         return Decision(target, Reason.RiseExpected if target > current else Reason.DemandFell)
+
+    def _advice(self, seen: Observation, needed: int) -> tuple[Advice, Reason]:
+        """Return it with the reason to give for holding."""
+        if seen.reading_history:
+            # Headroom buys fewer changes and time to start. With neither to buy, there is none.
+            is_free = self.settings.cost == 0 and not self.settings.startup
+            target = needed if is_free else math.ceil(_FIRST_HEADROOM * needed) + 1
+            return Advice(hold=True, target=target), Reason.ReadingHistory
+        try:
+            return self.planner.advise(seen.current, self.tuner.prices), Reason.DemandCovered
+        except ConvergenceError:
+            return Advice(hold=True, target=seen.current), Reason.NoPlan
 
 
 def _usable(demand: float | None) -> float | None:

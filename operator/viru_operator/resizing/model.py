@@ -9,6 +9,7 @@ import hashlib
 import json
 import logging
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,10 +24,10 @@ from viru.demand.replies import DemandError
 from viru.spec.resources import Resources
 from viru.spec.units import seconds
 from viru_operator import metrics
+from viru_operator.backfill import MAX_GAP_STEPS, Backfill, history_steps
 from viru_operator.checkpoint import Books, pack
-from viru_operator.history import MAX_SAMPLES, HistoryReader
+from viru_operator.history import HistoryReader
 from viru_operator.kube import Json
-from viru_operator.learner import MAX_GAP_STEPS, PATIENCE_SECONDS, RETRY_SECONDS
 from viru_operator.memory import subject_of
 from viru_operator.policy import Policy
 from viru_operator.resizing.usage import Usage, read_past_usage
@@ -70,16 +71,14 @@ class Model:
         self.ledger = Ledger(books.hours if books and books.subject == self.subject else ())
         if books and not earlier:
             self._take_over(books)
-        self._job: asyncio.Task[ResizeController] | None = None
-        self._retry_at = 0
+        self._backfill = Backfill[ResizeController]()
 
     @property
     def is_reading(self) -> bool:
-        return self._job is not None and not self._retry_at
+        return self._backfill.is_awaited
 
     def close(self) -> None:
-        if self._job:
-            self._job.cancel()
+        self._backfill.cancel()
 
     def books(self, time: int) -> Books:
         interval, planners = self.policy.interval, self.controller.planners
@@ -107,14 +106,12 @@ class Model:
         interval = self.policy.interval
         if self._missed(self.controller, time) > MAX_GAP_STEPS:
             self.has_history = False
-        if not (self.has_history or self._job) and time >= self._retry_at:
-            count = min(int(min(seconds(self.policy.spec.history), time)) // interval, MAX_SAMPLES)
-            self._job = asyncio.create_task(self._learn(history, source, time, count))
-            await asyncio.wait([self._job], timeout=PATIENCE_SECONDS)
-        if self._job and self._job.done():
-            job, self._job, self._retry_at = self._job, None, time + RETRY_SECONDS
-            self._adopt(job.result(), time)
-            self.has_history, self._retry_at = True, 0
+        if not self.has_history:
+            learn = partial(self._learn, source, time)
+            await self._backfill.ask(history.backlog, source.address, self.policy, time, learn)
+        if learned := self._backfill.take(time):
+            self._adopt(learned, time)
+            self.has_history = True
         if 0 < (missed := self._missed(self.controller, time)) <= MAX_GAP_STEPS:
             try:
                 past = await read_past_usage(
@@ -143,20 +140,14 @@ class Model:
             time // self.policy.interval - controller.last_step - 1 if controller.last_step else 0
         )
 
-    async def _learn(
-        self, history: HistoryReader, source: Source, time: int, count: int
-    ) -> ResizeController:
-        interval, controller = self.policy.interval, ResizeController(self.controller.settings)
-        async with history.lane(source):
-            past = await read_past_usage(
-                source, self.queries, time - count * interval, interval, count
-            )
-            known = np.flatnonzero(~np.isnan(past.used).all(axis=(1, 2)))
-            for first in range(known.min(initial=count), count, _STEPS_A_TURN):
-                places = range(first, min(first + _STEPS_A_TURN, count))
-                await asyncio.to_thread(
-                    _rehearse, controller, past, time // interval - count, places
-                )
+    async def _learn(self, source: Source, time: int) -> ResizeController:
+        interval, count = self.policy.interval, history_steps(self.policy, time)
+        controller = ResizeController(self.controller.settings)
+        past = await read_past_usage(source, self.queries, time - count * interval, interval, count)
+        known = np.flatnonzero(~np.isnan(past.used).all(axis=(1, 2)))
+        for first in range(known.min(initial=count), count, _STEPS_A_TURN):
+            places = range(first, min(first + _STEPS_A_TURN, count))
+            await asyncio.to_thread(_rehearse, controller, past, time // interval - count, places)
         return controller
 
     def _adopt(self, rehearsed: ResizeController, time: int) -> None:
@@ -174,7 +165,6 @@ class Model:
 
 def _rehearse(controller: ResizeController, past: Usage, first_step: int, places: range) -> None:
     for at in places:
-        partial = bool(past.partial[at])
         controller.rehearse(
-            first_step + at, past.used[at], partial=partial, clipped=past.clipped[at]
+            first_step + at, past.used[at], partial=bool(past.partial[at]), clipped=past.clipped[at]
         )
