@@ -16,19 +16,23 @@ class Membership:
         self._key: tuple[str, str] | None = None
         self._controller: Controller | None = None
         self._due = self._others = 0
+        self._was_taught = False
         self.status: FederationStatus | None = None
 
     def leave(self) -> None:
+        self._withdraw()
+        self._key = self._controller = self.status = None
+
+    def _withdraw(self) -> None:
         if self._key and (board := self._boards.get(self._key)) is not None:
             board.pop(self._uid, None)
             if not board:
                 del self._boards[self._key]
-        self._key = self._controller = self.status = None
 
     def take_turn(
         self, policy: Policy, controller: Controller, step: int, policies: Cache[Policy]
     ) -> None:
-        """Exchange lessons once a period, and sooner for a model that has had no teacher."""
+        """Exchange lessons once a period, and sooner for a model with no seasoned teacher."""
         name = policy.spec.federation
         if (key := (policy.namespace, name) if name else None) != self._key:
             self.leave()
@@ -37,7 +41,7 @@ class Membership:
             return
         board = self._boards.get(key, {})
         others = len(board) - (self._uid in board)
-        has_news = others != self._others and not (self.status and self.status.teachers)
+        has_news = others != self._others and not self._was_taught
         # It has nothing to teach before its first sample, and need not wait a period after that.
         is_unheard = self._uid not in board and controller.tuner.samples == 1
         if not (step >= self._due or controller is not self._controller or has_news or is_unheard):
@@ -45,6 +49,9 @@ class Membership:
         usable = teachers(controller, (each for uid, each in board.items() if uid != self._uid))
         if lesson := exchange(controller, usable):
             self._boards.setdefault(key, {})[self._uid] = lesson
+        else:
+            self._withdraw()
+        self._was_taught = any(each.is_seasoned for each in usable)
         self._controller, self._others = controller, others
         self._due = step + period(controller.settings)
         elsewhere = sum(

@@ -105,9 +105,11 @@ class Reconciler:
             message = f"learning from live demand until history can be read: {error.message}"
             await reporter.warn(policy, time, "HistoryUnavailable", message)
 
-        self._membership.take_turn(
-            policy, learner.controller, seen.step, self._services.cluster.policies
-        )
+        if learner.is_reading:  # this model is about to be replaced, and has nothing to teach
+            self._membership.leave()
+        else:
+            policies = self._services.cluster.policies
+            self._membership.take_turn(policy, learner.controller, seen.step, policies)
         decision = await learner.decide(seen)
         # Recommend mode follows its own advice, so that it shows what Enforce would do.
         ready = workload.ready if policy.enforces else learner.controller.ready(seen.current)

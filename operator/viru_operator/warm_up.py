@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 from viru.decide.controller import Controller
+from viru.decide.federated.sharing import exchange
 from viru.decide.settings import Settings
 
 
@@ -14,10 +16,13 @@ def warm_up() -> None:
 
 
 def _decide_a_little() -> None:
-    for startup in (0, 1):  # each has its own planner
-        controller = Controller(Settings(1, 4, 24, None, 1.0, None, 0.1, startup))
+    plain = Settings(1, 4, 24, None, 1.0, None, 0.1, 1)
+    for settings in (plain, replace(plain, startup=0), replace(plain, algorithm="H2Q")):
+        controller = Controller(settings)
         for step in range(6):
             controller.rehearse(step, 1.0 + step % 3)
+        if lesson := exchange(controller, []):
+            exchange(controller, [lesson])
 
 
 if __name__ == "__main__":

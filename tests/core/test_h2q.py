@@ -107,6 +107,7 @@ def test_an_agent_that_drops_out_neither_gives_nor_takes():
     agents.synchronise(np.array([True, True, False]))
     agents.synchronise(np.zeros(3, bool))
     assert agents.tables[:, 0, 0, 0].tolist() == [2, 2, 100]
+    assert agents.table().item() == 2
 
 
 def test_an_average_follows_the_weights_and_is_plain_where_there_are_none():

@@ -83,6 +83,26 @@ def test_h2q_covers_odd_demand_within_the_bounds(seed):
     assert np.isfinite(controller.planner.tables).all()
 
 
+def test_h2q_keeps_ahead_of_a_steady_rise_after_calm_days():
+    demand = np.concatenate([np.full(2 * DAY, 100.0), np.linspace(100, 5000, DAY // 2)])
+    sizes = simulate(demand, replace(H2Q, max_replicas=10_000))
+    assert np.mean((ready_after(sizes, 1) < demand)[2 * DAY :]) < 0.25
+
+
+@both_algorithms
+@pytest.mark.parametrize("cost", [0.2, 500.0])
+def test_days_under_a_fixed_cost_leave_no_price_for_a_later_target(algorithm, cost):
+    fixed, _ = played(settings(algorithm=algorithm, target=None, cost=cost), wandering(0, DAY))
+    edited = snapshot.carry_over(fixed, settings(algorithm=algorithm))
+    assert edited.tuner.change_weight == Controller(edited.settings).tuner.change_weight
+
+
+@pytest.mark.parametrize(("cost", "expected"), [(0.0, 0), (1.0, 0), (20.0, 1), (500.0, 0)])
+def test_a_newcomer_with_a_fixed_cost_takes_tables_only_from_a_like_cost(cost, expected):
+    offered = lesson(replace(H2Q, target=None, cost=cost), wandering(0, 100))
+    assert len(teachers(Controller(replace(H2Q, target=None, cost=10.0)), [offered])) == expected
+
+
 def test_a_dearer_change_is_made_less_often():
     demand = daily(1, 4, typical=25)
     cheap, dear = (simulate(demand, settings(algorithm="H2Q", cost=cost)) for cost in (2.0, 200.0))

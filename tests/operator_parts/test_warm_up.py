@@ -5,6 +5,7 @@ import sys
 LATE_KERNELS = """
 import gc
 from viru.decide.controller import Controller
+from viru.decide.federated.sharing import exchange
 from viru.decide.settings import Settings
 from viru_operator import warm_up
 
@@ -15,10 +16,12 @@ def loaded():
 warm_up._decide_a_little()
 early = loaded()
 assert early
-for startup in (0, 3):
+for startup, algorithm in ((0, "VIRU"), (3, "VIRU"), (3, "H2Q")):
     for fewest, most in ((1, 1), (0, 200)):
-        controller = Controller(Settings(fewest, most, 48.0, None, 1.0, None, 0.01, startup))
+        settings = Settings(fewest, most, 48.0, None, 1.0, None, 0.01, startup, algorithm=algorithm)
+        controller, lesson = Controller(settings), None
         for step in range(60):
+            lesson = exchange(controller, [lesson] * 2 if lesson else [])
             controller.rehearse(step, 20.0 * (step % 3))
 print(sorted(name for name, _ in loaded() - early))
 """

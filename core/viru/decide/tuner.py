@@ -40,7 +40,8 @@ class Tuner:
         # A budget is the target's own count, but no more than a day's worth.
         daily = self._change_rate * settings.steps_per_day
         budget = min(settings.target.count, daily) if settings.target else daily
-        self._change_gain = min(_CHANGE_GAIN / budget, _MAX_GAIN)
+        # Under a fixed cost the weight would only drift, and an edit to a target inherits it.
+        self._change_gain = min(_CHANGE_GAIN / budget, _MAX_GAIN) if settings.cost is None else 0
         daily = settings.shortfall * settings.steps_per_day
         self._shortfall_gain = min(_SHORTFALL_GAIN / daily, _MAX_GAIN)
 

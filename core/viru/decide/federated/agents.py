@@ -36,6 +36,7 @@ class Agents:
         self.ages = np.zeros_like(self.tables)
         self.visits = np.zeros_like(self.tables)
         """Since the agent last took part in an average."""
+        self._present = np.ones(count, bool)
 
     def learn(
         self, agent: int, states: Ints, actions: Ints, rewards: Floats, next_states: Ints
@@ -54,6 +55,7 @@ class Agents:
         if np.isfinite(pooled).all():
             ages = np.where(np.isfinite(self.tables[who]), self.ages[who], np.nan)
             self.tables[who], self.ages[who], self.visits[who] = pooled, average(ages, weights), 0
+            self._present = who
 
     def train(self, states: Ints, actions: Ints, rewards: Floats, period: int) -> Floats:
         """Learn from a trajectory [agent, step] each, with one state more than it has actions."""
@@ -66,8 +68,12 @@ class Agents:
         return self.table()
 
     def table(self) -> Floats:
-        """Return the final Q[state, action]: the mean of the two sides of the average."""
-        return np.asarray(average(self.tables, self._weights()).mean(axis=0))
+        """Return the final Q[state, action]: the mean of the two sides of the average.
+
+        An agent that missed the last average is left out.
+        """
+        who = self._present
+        return np.asarray(average(self.tables[who], self._weights()[who]).mean(axis=0))
 
     def _weights(self) -> Floats:
         return self.visits if self._weighting == "visits" else np.ones_like(self.visits)

@@ -39,6 +39,8 @@ class Lesson:
     """λ and μ, in swings."""
     tuning: tuple[float, float]
     """The tuner's weights for the two."""
+    is_seasoned: bool
+    """Its author is past its first period."""
 
 
 def period(settings: Settings) -> int:
@@ -66,9 +68,17 @@ def teachers(controller: Controller, lessons: Iterable[Lesson]) -> list[Lesson]:
     """Return the lessons that this member can use, those nearest to its own prices first."""
     settings, prices = controller.settings, _prices(controller)
     usable = [each for each in lessons if comparable(settings, each.settings) and _is_sound(each)]
-    if _newness(controller):  # it has no prices of its own yet
+    # A table holds costs, where a forecast knows no prices.
+    needs_like_prices = settings.algorithm == "H2Q"
+    if _newness(controller):  # it has no prices of its own yet, but for a fixed cost
+        if needs_like_prices and (cost := settings.cost) is not None:
+            usable = [
+                each
+                for each in usable
+                if _apart([cost], [each.settings.cost or 0]) <= _PRICES_APART
+            ]
         return usable[:_MOST_TEACHERS]
-    if settings.algorithm == "H2Q":  # a table holds costs, where a forecast knows no prices
+    if needs_like_prices:
         usable = [each for each in usable if _apart(prices, each.prices) <= _PRICES_APART]
     return sorted(usable, key=lambda each: _apart(prices, each.prices))[:_MOST_TEACHERS]
 
@@ -94,7 +104,8 @@ def _lesson(controller: Controller) -> Lesson | None:
     else:  # the paper's chain counts replicas, so it means nothing at another size
         return None
     tuning = tuner.change_weight, tuner.shortfall_weight
-    return Lesson(controller.settings, model, weights, _prices(controller), tuning)
+    prices, is_seasoned = _prices(controller), not _newness(controller)
+    return Lesson(controller.settings, model, weights, prices, tuning, is_seasoned)
 
 
 def _as_one(lessons: Sequence[Lesson]) -> Lesson:

@@ -12,6 +12,7 @@ from viru.decide.settings import Settings
 
 _MOVES_A_SPELL = 12
 _USUAL_SPELLS, _SLOW_SPELLS, _SWING_DAYS = 1 / 8, 2, 4
+_STEEPEST_TREND = 4
 _DAYS, _MAX_A_DAY, _LEAST_MOVES = 7, 480, 100
 # The waste of rounding up to whole replicas, which keeps the unit of flat demand above zero.
 LEAST_SWING = 0.5
@@ -35,8 +36,11 @@ class Situation:
 
     @property
     def unit(self) -> float:
-        """How far demand tends to lie below its recent peak, as in the tuner."""
-        return self.swing + LEAST_SWING
+        """How far demand tends to lie below its recent peak, as in the tuner.
+
+        A steady rise has no swing, and would outgrow every headroom if the trend did not count.
+        """
+        return max(self.swing, self.trend / _STEEPEST_TREND) + LEAST_SWING
 
     @property
     def moves_a_day(self) -> float:
