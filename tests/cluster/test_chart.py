@@ -138,6 +138,10 @@ def test_the_service_monitor_finds_the_pods_and_the_rules_arrive_unchanged(clust
         ("logLevel=info", "set prometheus.url"),
         ("prometheus.url=prometheus:9090", "prometheus/url"),
         ("prometheus.url=http://p,prometheus.secretName=login", "secretKeys"),
+        (
+            "prometheus.url=http://p,prometheus.secretName=a,prometheus.secretKeys={tls.key}",
+            "tls.crt",
+        ),
         ("prometheus.url=http://p,watchNamespaces={*}", "watchNamespaces"),
         ("prometheus.url=http://p,loglevel=debug", "loglevel"),
         ("prometheus.url=http://p,rbac.extraTargets[0].apiGroup=*", "apiGroup"),

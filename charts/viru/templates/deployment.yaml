@@ -3,6 +3,9 @@
 {{- if ne (empty $prometheus.secretName) (empty $prometheus.secretKeys) -}}
 {{- fail "set prometheus.secretName and prometheus.secretKeys together" -}}
 {{- end -}}
+{{- if and (has "tls.key" $prometheus.secretKeys) (not (has "tls.crt" $prometheus.secretKeys)) -}}
+{{- fail "prometheus.secretKeys has tls.key, so it needs tls.crt too" -}}
+{{- end -}}
 {{- range include "viru.shards" . | fromJsonArray }}
 {{- $shard := . }}
 {{- with $ }}
