@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from kubernetes.utils.quantity import parse_quantity
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from viru.spec.status import PolicyStatus
+from viru.spec.status import ChangeRecord, PolicyStatus, ShortfallRecord
 from viru.spec.units import seconds
 from viru_operator.reconciler import Reconciler
 
@@ -30,7 +31,33 @@ _FIGURES: dict[str, tuple[str, Callable[[PolicyStatus], float | None]]] = {
         "The share of intervals with demand above the ready replicas, over up to 7 days.",
         lambda status: status.shortfall.observed if status.shortfall else None,
     ),
+    "viru_resize_cost_seconds": (
+        "The price of a resize, as the time for which one core would idle.",
+        lambda status: seconds(record.cost) if (record := _resizes(status)) else None,
+    ),
+    "viru_resizes_per_day": (
+        "Resizes a day, over up to 7 days.",
+        lambda status: record.observed_per_day if (record := _resizes(status)) else None,
+    ),
+    "viru_cpu_shortfall_ratio": (
+        "The share of intervals with CPU use above the request, over up to 7 days.",
+        lambda status: record.observed if (record := _cpu_shortfall(status)) else None,
+    ),
 }
+_UNITS = {"cpu": "cores", "memory": "bytes"}
+_SIZES = {
+    "used": "What the busiest pod uses.",
+    "current": "The smallest request that a running pod really has.",
+    "recommended": "The request that viru chose.",
+}
+
+
+def _resizes(status: PolicyStatus) -> ChangeRecord | None:
+    return status.resources.changes if status.resources else None
+
+
+def _cpu_shortfall(status: PolicyStatus) -> ShortfallRecord | None:
+    return status.resources.shortfall if status.resources else None
 
 
 class PolicyMetrics(Collector):
@@ -64,3 +91,13 @@ class PolicyMetrics(Collector):
                         [*labels, found.type, found.reason], found.status == "True"
                     )
         yield from (ages, conditions)
+        yield from (self._sizes(resource, figure) for resource in _UNITS for figure in _SIZES)
+
+    def _sizes(self, resource: str, figure: str) -> GaugeMetricFamily:
+        name = f"viru_{figure}_{resource}_{_UNITS[resource]}"
+        family = GaugeMetricFamily(name, _SIZES[figure], labels=(*_LABELS, "container"))
+        for labels, status, _ in self._policies:
+            for container in status.resources.containers if status.resources else ():
+                if quantity := getattr(getattr(container, resource), figure, None):
+                    family.add_metric([*labels, container.name], float(parse_quantity(quantity)))
+        return family
