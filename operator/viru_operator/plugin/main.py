@@ -1,5 +1,6 @@
 """`kubectl viru`: the commands that need a cluster."""
 
+import argparse
 from collections.abc import Sequence
 
 from viru.cli.command import dispatch, new_parser
@@ -7,8 +8,12 @@ from viru_operator.plugin import explain, from_hpa, replay
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = new_parser("kubectl viru", "Work with the viru autoscaler in a cluster.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    return dispatch(parser(), argv)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = new_parser("kubectl viru", "Work with the viru autoscaler in a cluster.")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
     for command in (explain, from_hpa, replay):
         command.register(commands)
-    return dispatch(parser, argv)
+    return top

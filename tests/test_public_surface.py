@@ -1,0 +1,58 @@
+"""What a release offered, every later one offers. Add lines to the list, and never remove one."""
+
+import argparse
+import inspect
+import json
+from pathlib import Path
+
+import viru
+from generate.crd import structural_schema
+from testbed.cluster import CHART
+from viru.cli import main as viru_command
+from viru.spec.policy import PolicySpec
+from viru.spec.status import PolicyStatus
+from viru_operator import metrics
+from viru_operator.flags import operator_parser
+from viru_operator.plugin import main as plugin_command
+from viru_operator.policy_metrics import PolicyMetrics
+
+PROMISED = Path(__file__).with_name("public_surface.txt")
+
+
+def flags(parser, name):
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for command, inner in action.choices.items():
+                yield from flags(inner, f"{name} {command}")
+        elif action.dest != "help":
+            yield from (f"{name} {flag}" for flag in action.option_strings or [action.dest.upper()])
+
+
+def fields(schema, path):
+    for name, field in schema.get("properties", {}).items():
+        yield f"{path}.{name}"
+        yield from fields(field, f"{path}.{name}")
+    yield from (f"{path}: {choice}" for choice in schema.get("enum", []))
+    if "items" in schema:
+        yield from fields(schema["items"], f"{path}[]")
+
+
+def surface():
+    for name in viru.__all__:
+        parameters = inspect.signature(getattr(viru, name)).parameters.values()
+        for place, one in enumerate(parameters):
+            yield f"viru.{name}({'*' if one.kind is one.KEYWORD_ONLY else place}: {one.name})"
+    yield from flags(viru_command.parser(), "viru")
+    yield from flags(plugin_command.parser(), "kubectl viru")
+    yield from flags(operator_parser(), "viru-operator")
+    yield from fields(structural_schema(PolicySpec), "spec")
+    yield from fields(structural_schema(PolicyStatus), "status")
+    yield from fields(json.loads((CHART / "values.schema.json").read_text()), "values")
+    families = [*metrics.REGISTRY.collect(), *PolicyMetrics([]).collect()]
+    yield from (f"{one.type} {one.name}" for one in families if one.name.startswith("viru_"))
+
+
+def test_nothing_public_is_gone_and_nothing_is_public_by_accident():
+    promised, offered = set(PROMISED.read_text().splitlines()), set(surface())
+    assert sorted(promised - offered) == [], "a release has promised these"
+    assert sorted(offered - promised) == [], f"to promise these, add them to {PROMISED.name}"
