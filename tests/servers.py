@@ -19,7 +19,7 @@ class Replier(ThreadingHTTPServer):
 
     def __init__(self, status=200, body=None, location="/elsewhere"):
         self.status, self.location, self.heard = status, location, []
-        self.body = success([{"value": [0, "3"]}]) if body is None else body
+        self.body = success([{"value": [0, "3"], "values": [[0, "3"]]}]) if body is None else body
         self.finished = threading.Event()
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"

@@ -82,6 +82,21 @@ def test_gaps_stay_gaps_unless_the_policy_says_that_empty_is_zero(viru, small, t
     assert columns(tmp_path / "out.csv")["demand"][::10].tolist() == [4, 8, 0, 2]
 
 
+def test_data_that_the_policy_calls_stale_is_a_gap(viru, small, tmp_path):
+    def replay(age):
+        spec = spec_with(
+            replicas__demand__0__query="load",
+            replicas__demand__0__freshness={"query": age, "maxAge": "90s"},
+        )
+        policy = {"apiVersion": "viru.dev/v1alpha1", "kind": "AllocationPolicy", "spec": spec}
+        (file := tmp_path / "p.yaml").write_text(yaml.safe_dump(policy))
+        return viru(*small, "--policy", file, *QUICK, "--allocations", tmp_path / "out.csv")
+
+    assert "steps are stale" in replay("time() - timestamp(load)")[1]
+    np.testing.assert_equal(columns(tmp_path / "out.csv")["demand"][:4], [4, 4, np.nan, np.nan])
+    assert "never within maxAge" in replay("vector(91)")[2]
+
+
 def test_the_replicas_that_really_ran_are_scored_too(viru, small):
     flags = ("--query", "load", "--replicas-query", "pods", "--capacity", 1)
     _, out, _ = viru(*small, *flags, "--json")

@@ -14,7 +14,7 @@ STEP = f"vector(time() - {START})"
 
 
 def test_history_longer_than_the_point_limit_comes_back_whole(cluster):
-    past = Prometheus(Access(cluster.prometheus_url)).history(STEP, START, 60, 20_160)
+    past = Prometheus(Access(cluster.prometheus_url)).between(STEP, START, 60, 20_160).history()
     np.testing.assert_equal(past.values, np.arange(20_160) * 60)
 
 
@@ -28,8 +28,8 @@ def test_history_longer_than_the_point_limit_comes_back_whole(cluster):
     ],
 )
 def test_gaps_and_invalid_values_in_history_stay_unknown(cluster, query, if_empty, expected):
-    past = Prometheus(Access(cluster.prometheus_url)).history(query, START, 1, 4, if_empty=if_empty)
-    np.testing.assert_equal(past.values, expected)
+    parts = Prometheus(Access(cluster.prometheus_url)).between(query, START, 1, 4)
+    np.testing.assert_equal(parts.history(if_empty=if_empty).values, expected)
 
 
 def test_history_of_several_queries_is_partial_where_one_is_missing(cluster):

@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from viru.demand.access import Access
-from viru.demand.prometheus import DemandError, Prometheus
+from viru.demand.prometheus import Prometheus
+from viru.demand.replies import DemandError
 
 
 @pytest.fixture
@@ -44,11 +45,11 @@ def test_a_token_is_read_afresh_for_each_query_and_never_quoted(proxy, tmp_path)
     server = Prometheus(Access(url, token_file=tmp_path / "token"))
     for token in ("first", "second"):
         (tmp_path / "token").write_text(token)
-        server.sample("up", 0, if_empty=0)
+        server.between("up", 0, 1, 1)
     assert [sent["Authorization"] for sent in seen] == ["Bearer first", "Bearer second"]
     (tmp_path / "token").write_text("secret\nX-Other: 1")
     with pytest.raises(DemandError, match="expected one line") as failure:
-        server.sample("up", 0)
+        server.between("up", 0, 1, 1)
     assert "secret" not in str(failure.value)
 
 

@@ -8,7 +8,8 @@ from servers import Replier, success, until
 from testbed.processes import free_ports
 from viru.demand import replies
 from viru.demand.access import Access
-from viru.demand.prometheus import DemandError, Prometheus
+from viru.demand.prometheus import Prometheus
+from viru.demand.replies import DemandError
 from viru.spec.policy import DemandQuery
 from viru_operator.demand import read_demand
 from viru_operator.source import MAX_REPLY_BYTES, new_session
@@ -34,7 +35,7 @@ def as_the_operator(url):
 
 
 def as_a_command(url):
-    return Prometheus(Access(url)).sample("up", 0, if_empty=0)
+    return Prometheus(Access(url)).between("up", 0, 1, 1).history(if_empty=0)
 
 
 both_clients = pytest.mark.parametrize("ask", [as_the_operator, as_a_command])
@@ -49,7 +50,7 @@ both_clients = pytest.mark.parametrize("ask", [as_the_operator, as_a_command])
         pytest.param(200, "[" * 100_000, "InvalidReply", id="nested"),
         (200, '{"status": "success"}', "InvalidReply"),
         (200, success(None), "InvalidReply"),
-        (200, success([{"value": [0, "secret"]}]), "InvalidReply"),
+        (200, success([{"value": [0, "secret"], "values": [[0, "secret"]]}]), "InvalidReply"),
         (401, "secret", "Unauthorized"),
         (503, "secret", "PrometheusError"),
         (302, "", "PrometheusError"),
@@ -59,7 +60,8 @@ both_clients = pytest.mark.parametrize("ask", [as_the_operator, as_a_command])
 def test_a_bad_reply_is_unknown_demand_even_when_empty_means_zero(
     ask, monkeypatch, status, body, reason
 ):
-    monkeypatch.setattr(replies, "INSTANT_TIMEOUT", 0.2 if status is None else 10)
+    for timeout in ("INSTANT_TIMEOUT", "RANGE_TIMEOUT"):
+        monkeypatch.setattr(replies, timeout, 0.2 if status is None else 10)
     with Replier(status, body) as server, pytest.raises(DemandError) as failure:
         ask(server.url)
     assert failure.value.reason == reason
@@ -83,7 +85,9 @@ def test_a_password_in_the_address_is_sent_but_never_shown(ask):
     [("a store is down", True), ("PromQL info: metric might not be a counter", False)],
 )
 def test_a_warning_makes_demand_a_lower_bound_but_a_hint_does_not(ask, warning, partial):
-    with Replier(200, success([{"value": [0, "8"]}], warnings=[warning])) as server:
+    with Replier(
+        200, success([{"value": [0, "8"], "values": [[0, "8"]]}], warnings=[warning])
+    ) as server:
         assert ask(server.url).partial == partial
 
 

@@ -1,10 +1,8 @@
 """The flags that take a replay's demand from Prometheus, which is only read."""
 
 import argparse
-import contextlib
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -12,9 +10,9 @@ import numpy as np
 from viru.cli.access import access_from, add_access_flags, address
 from viru.cli.command import checked, duration
 from viru.cli.progress import steps_bar
-from viru.decide.arrays import Bools, Floats
-from viru.demand.prometheus import DemandError, Prometheus
-from viru.demand.replies import POINTS_PER_QUERY
+from viru.decide.arrays import Floats
+from viru.demand.prometheus import Prometheus
+from viru.demand.replies import DemandError
 from viru.demand.series import Series, check_length
 from viru.errors import InputError
 from viru.spec.policy import DemandQuery
@@ -70,13 +68,23 @@ class HistorySource:
 
     def demand(self, query: str, policy_entry: DemandQuery | None) -> Series:
         if_empty = 0.0 if policy_entry and policy_entry.on_empty == "Zero" else None
-        return replace(self.together({"--query": query}, if_empty)["--query"], name=query)
+        values = self._read("--query", query, if_empty)
+        if policy_entry and (check := policy_entry.freshness):
+            ages = self._read("the policy's freshness", check.query, signed=True)
+            is_stale = ~(ages <= seconds(check.max_age)) & ~np.isnan(values)
+            values[is_stale] = np.nan
+            if np.isnan(values).all():
+                raise InputError("the policy's freshness: the data is never within maxAge")
+            if count := int(is_stale.sum()):
+                self.notes.append(f"By the policy's freshness, {count:,} steps are stale, so gaps.")
+        return self._narrowed({query: values})[query]
 
-    def together(
-        self, queries: Mapping[str, str], if_empty: float | None = None
-    ) -> dict[str, Series]:
-        """Read queries by their labels, and narrow the range to the part that has data."""
-        found = {label: self._read(label, query, if_empty) for label, query in queries.items()}
+    def together(self, queries: Mapping[str, str]) -> dict[str, Series]:
+        """Read queries by their labels."""
+        return self._narrowed({label: self._read(label, query) for label, query in queries.items()})
+
+    def _narrowed(self, found: Mapping[str, Floats]) -> dict[str, Series]:
+        """Cut the range down to the part that has data."""
         first, last = np.flatnonzero(~np.isnan(list(found.values())).all(axis=0))[[0, -1]].tolist()
         if first == last:
             raise InputError("a replay needs two samples, and this range has only one")
@@ -92,12 +100,13 @@ class HistorySource:
 
     def optional(self, query: str) -> Floats:
         try:
-            return self._prometheus.history(query, self._start, self._step, self._count).values
+            parts = self._prometheus.between(query, self._start, self._step, self._count)
         except DemandError as error:
             raise InputError(str(error)) from None
+        return parts.history().values
 
     def replicas(self, query: str) -> Floats:
-        values = self._read("--replicas-query", query, None)
+        values = self._read("--replicas-query", query)
         if np.nanmax(values) >= 2**31:
             raise InputError("--replicas-query: its values are too large to be replica counts")
         if gaps := int(np.isnan(values).sum()):
@@ -106,36 +115,20 @@ class HistorySource:
             )
         return values
 
-    def _read(self, flag: str, query: str, if_empty: float | None) -> Floats:
-        values, partial = np.full(self._count, np.nan), False
+    def _read(
+        self, flag: str, query: str, if_empty: float | None = None, *, signed: bool = False
+    ) -> Floats:
+        span = self._start, self._step, self._count
         with steps_bar("Reading history", self._count) as bar:
-            for first in range(0, self._count, POINTS_PER_QUERY):
-                count = min(POINTS_PER_QUERY, self._count - first)
-                span = (self._start + first * self._step, self._step, count)
-                try:
-                    past = self._prometheus.history(query, *span)
-                except DemandError as error:
-                    raise InputError(f"{flag}: {error}") from None
-                values[first : first + count] = past.values
-                partial |= bool(past.partial.any())
-                if np.isnan(past.values).any():
-                    absent = self._absent(flag, query, span)
-                    if if_empty is not None:
-                        # Before the first sample, the workload may not have existed.
-                        absent &= np.cumsum(~np.isnan(values[: first + count]))[first:] > 0
-                        values[first : first + count][absent] = if_empty
-                bar.update(count)
-        if np.isnan(values).all():
+            try:
+                parts = self._prometheus.between(query, *span, bar.update)
+            except DemandError as error:
+                raise InputError(f"{flag}: {error}") from None
+        if parts.has_several_series:
+            raise InputError(f"{flag}: the query returns several series; wrap it in sum()")
+        past = parts.history(if_empty=if_empty, signed=signed)
+        if np.isnan(past.values).all():
             raise InputError(f"{flag}: the query returns no usable data in this range")
-        if partial:
+        if past.partial.any():
             self.notes.append(f"Prometheus warned that its data for {flag} may be incomplete.")
-        return values
-
-    def _absent(self, flag: str, query: str, span: tuple[int, int, int]) -> Bools:
-        """Tell where there is no series at all. Several series would pass for a gap, too."""
-        with contextlib.suppress(DemandError):  # count() refuses a scalar, which is always there
-            series = self._prometheus.history(f"count(\n{query}\n)", *span).values
-            if (series > 1).any():
-                raise InputError(f"{flag}: the query returns several series; wrap it in sum()")
-            return np.isnan(series)
-        return np.zeros(span[2], bool)
+        return past.values

@@ -1,5 +1,6 @@
-"""Ask Prometheus for one number, now or over time. It blocks, which suits a command."""
+"""Ask Prometheus for one number over time. It blocks, which suits a command."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import requests
@@ -8,9 +9,7 @@ from urllib3.util import Retry
 
 from viru.demand import replies
 from viru.demand.access import Access, UnusableSecret
-from viru.demand.replies import DemandError, History, Sample
-
-__all__ = ["DemandError", "History", "Prometheus", "Sample"]
+from viru.demand.replies import DemandError, HistoryParts
 
 _FAILURES = (OSError, LookupError, TypeError, ValueError)
 
@@ -30,18 +29,16 @@ class Prometheus:
     def close(self) -> None:
         self._client.close()
 
-    def sample(self, query: str, time: int, *, if_empty: float | None = None) -> Sample:
-        try:
-            self._client.custom_query(query, {"time": time}, timeout=replies.INSTANT_TIMEOUT)
-        except _FAILURES as error:
-            raise _explain(error) from None
-        return replies.sample_in(self._reply, if_empty=if_empty)
-
-    def history(
-        self, query: str, start: int, step: int, count: int, *, if_empty: float | None = None
-    ) -> History:
-        """Return `count` samples from `start`. Where `sample` would have failed, they are NaN."""
-        parts = replies.HistoryParts(start, step, count)
+    def between(
+        self,
+        query: str,
+        start: int,
+        step: int,
+        count: int,
+        advance: Callable[[int], object] = lambda steps: None,
+    ) -> HistoryParts:
+        """Read `count` samples from `start`, and tell `advance` how many more are in."""
+        parts = HistoryParts(start, step, count)
         for ends in parts.ranges:
             since, until = (datetime.fromtimestamp(end, UTC) for end in ends)
             try:
@@ -51,7 +48,8 @@ class Prometheus:
             except _FAILURES as error:
                 raise _explain(error) from None
             parts.add(*ends, self._reply)
-        return parts.history(if_empty=if_empty)
+            advance((ends[1] - ends[0]) // step + 1)
+        return parts
 
     def _inspect(self, response: requests.Response, **_: object) -> None:
         # Raising here keeps requests from following a redirect, and from taking our headers along.

@@ -113,6 +113,10 @@ class HistoryParts:
             raise invalid_reply() from None
         self._partial[first : last + 1] = _is_partial(reply)
 
+    @property
+    def has_several_series(self) -> bool:
+        return bool((self._series_seen > 1).any())
+
     def history(self, *, if_empty: float | None = None, signed: bool = False) -> History:
         """Return the samples. Where `sample_in` would have failed, they are NaN."""
         values, seen = self._values.copy(), self._series_seen
