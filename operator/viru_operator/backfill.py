@@ -6,7 +6,9 @@ credentials and the time of that hour.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import dataclass
+from time import monotonic
 from typing import Generic, TypeVar
 
 from viru.spec.units import seconds
@@ -17,7 +19,8 @@ _Model = TypeVar("_Model")
 
 MAX_SAMPLES, MAX_GAP_STEPS = 100_000, 4000
 READERS_A_SOURCE = 2
-_PASS_WAITS_SECONDS, RETRY_SECONDS = 8, 600
+_PASS_WAITS_SECONDS, _LATE_SECONDS = 8, 60
+_RETRY_SECONDS, _MOST_DOUBLINGS = 600, 5
 # Up to twice this, by the policy's phase, or a new fleet would all begin to solve in one pass.
 HOLD_SECONDS = 600
 
@@ -26,16 +29,45 @@ def history_steps(policy: Policy, time: int) -> int:
     return min(int(min(seconds(policy.spec.history), time)) // policy.interval, MAX_SAMPLES)
 
 
+@dataclass(frozen=True, slots=True)
+class _Wish:
+    address: str
+    is_first_try: bool
+    expires: float
+
+
 class Backlog:
     """Who reads a history, and who would like to."""
 
     def __init__(self) -> None:
-        self.readers: dict[str, set[object]] = defaultdict(set)
-        """By address."""
-        self.waiting: set[object] = set()
+        self._readers: dict[str, set[object]] = defaultdict(set)
+        self._wishes: dict[object, _Wish] = {}
         metrics.HISTORY_BACKLOG.set_function(
-            lambda: len(self.waiting) + sum(map(len, self.readers.values()))
+            lambda: len(list(self.waiting())) + sum(map(len, self._readers.values()))
         )
+
+    def waiting(self) -> Iterator[_Wish]:
+        """A policy that has stopped asking, as when it is suspended, no longer counts."""
+        now = monotonic()
+        return (wish for wish in self._wishes.values() if wish.expires > now)
+
+    def admits(self, who: object, address: str, interval: int, *, is_first_try: bool) -> bool:
+        """First tries go first, or queries that always time out could take every turn."""
+        self.withdraw(who)
+        if len(self._readers[address]) < READERS_A_SOURCE and (
+            is_first_try
+            or not any(wish.is_first_try and wish.address == address for wish in self.waiting())
+        ):
+            return True
+        self._wishes[who] = _Wish(address, is_first_try, monotonic() + interval + _LATE_SECONDS)
+        return False
+
+    def withdraw(self, who: object) -> None:
+        self._wishes.pop(who, None)
+
+    def occupy(self, address: str, job: asyncio.Task[_Model]) -> None:
+        self._readers[address].add(job)
+        job.add_done_callback(self._readers[address].discard)
 
 
 class Backfill(Generic[_Model]):
@@ -45,7 +77,7 @@ class Backfill(Generic[_Model]):
         self._backlog: Backlog | None = None
         self._job: asyncio.Task[_Model] | None = None
         self._hold_until: int | None = None
-        self._retry_at = 0
+        self._retry_at = self._failures = 0
 
     @property
     def is_running(self) -> bool:
@@ -55,8 +87,9 @@ class Backfill(Generic[_Model]):
         if self._job:
             self._job.cancel()
         if self._backlog:
-            self._backlog.waiting.discard(self)
-        self.is_awaited, self._job, self._hold_until, self._retry_at = False, None, None, 0
+            self._backlog.withdraw(self)
+        self.is_awaited, self._job, self._hold_until = False, None, None
+        self._retry_at = self._failures = 0
 
     async def ask(
         self,
@@ -72,22 +105,21 @@ class Backfill(Generic[_Model]):
         self._backlog, self.is_awaited = backlog, time < self._hold_until
         if self._job or time < self._retry_at:
             return
-        readers = backlog.readers[address]
-        if len(readers) >= READERS_A_SOURCE:
-            backlog.waiting.add(self)
-            return
-        backlog.waiting.discard(self)
-        readers.add(job := asyncio.create_task(learn()))
-        job.add_done_callback(readers.discard)
-        self._job = job
-        await asyncio.wait([job], timeout=_PASS_WAITS_SECONDS)  # it is usually quick
+        if backlog.admits(self, address, policy.interval, is_first_try=not self._failures):
+            self._job = job = asyncio.create_task(learn())
+            backlog.occupy(address, job)
+            await asyncio.wait([job], timeout=_PASS_WAITS_SECONDS)  # it is usually quick
 
     def take(self, time: int) -> _Model | None:
         """Return the model, once it has learned. Raises what reading raised."""
         if self._job is None or not self._job.done():
             return None
-        job, self._job, self.is_awaited = self._job, None, False
-        self._hold_until, self._retry_at = 0, time + RETRY_SECONDS
-        learned = job.result()
+        try:
+            learned = self._job.result()
+        except Exception:
+            self._retry_at = time + _RETRY_SECONDS * 2 ** min(self._failures, _MOST_DOUBLINGS)
+            self.is_awaited, self._job, self._hold_until = False, None, 0
+            self._failures += 1
+            raise
         self.cancel()
         return learned

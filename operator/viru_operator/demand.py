@@ -40,12 +40,19 @@ async def read_demand(source: Source, queries: Sequence[DemandQuery], time: int)
 
 
 async def read_history(
-    source: Source, queries: Sequence[DemandQuery], start: int, step: int, count: int, timeout: int
+    source: Source,
+    queries: Sequence[DemandQuery],
+    start: int,
+    step: int,
+    count: int,
+    timeout: int,
+    *,
+    heeds_on_empty: bool = True,
 ) -> History:
     needs, partial = np.full(count, np.nan), np.zeros(count, bool)
     for entry in queries:
         parts = await source.between(entry.query, start, step, count, timeout)
-        past = parts.history(if_empty=_if_empty(entry))
+        past = parts.history(if_empty=_if_empty(entry) if heeds_on_empty else None)
         if check := entry.freshness:
             parts = await source.between(check.query, start, step, count, timeout)
             past.values[~(parts.history(signed=True).values <= seconds(check.max_age))] = np.nan

@@ -1,7 +1,6 @@
 """Teach a controller the past, in short slices, so that a long history delays no short one."""
 
 import asyncio
-import contextlib
 from collections.abc import Iterator
 from time import perf_counter
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from viru.decide.controller import Controller
 from viru.decide.settings import Settings
-from viru.demand.replies import INSTANT_TIMEOUT, RANGE_TIMEOUT
+from viru.demand.replies import INSTANT_TIMEOUT, RANGE_TIMEOUT, DemandError, History
 from viru_operator.api import Api
 from viru_operator.backfill import Backlog, history_steps
 from viru_operator.demand import read_history
@@ -29,53 +28,50 @@ class HistoryReader:
         self, source: Source, policy: Policy, settings: Settings, time: int
     ) -> Controller:
         """Teach a new controller `spec.history`, up to the step before `time`."""
-        controller, count = Controller(settings), history_steps(policy, time)
-        await self._rehearse(controller, source, policy, time, count, in_background=True)
+        interval, count = policy.interval, history_steps(policy, time)
+        start, queries = time - count * interval, policy.spec.replica_rules.demand
+        past = await read_history(source, queries, start, interval, count, RANGE_TIMEOUT)
+        known = np.flatnonzero(~np.isnan(past.values))
+        if len(known) and past.partial[known].all():
+            raise DemandError("PartialData", "every sample carries warnings, or lacks a query")
+        # A new model has nothing to learn from the time before the first sample.
+        controller, first = Controller(settings), int(known.min(initial=count))
+        await self.in_background(_rehearsals(controller, past, start // interval, first))
         return controller
 
     async def fill(
         self, controller: Controller, source: Source, policy: Policy, time: int, count: int
     ) -> None:
         """Rehearse the `count` steps before `time`, without waiting for whole histories."""
-        await self._rehearse(controller, source, policy, time, count, in_background=False)
-
-    async def _rehearse(
-        self,
-        controller: Controller,
-        source: Source,
-        policy: Policy,
-        time: int,
-        count: int,
-        *,
-        in_background: bool,
-    ) -> None:
         interval, queries = policy.interval, policy.spec.replica_rules.demand
         start = time - count * interval
-        timeout = RANGE_TIMEOUT if in_background else INSTANT_TIMEOUT
-        past = await read_history(source, queries, start, interval, count, timeout)
-        # A new model has nothing to learn from the time before the first sample.
-        known = np.flatnonzero(~np.isnan(past.values))
-        first = int(known.min(initial=count)) if in_background else 0
-        steps = range(start // interval + first, start // interval + count)
-        samples = zip(
-            steps, past.values[first:].tolist(), past.partial[first:].tolist(), strict=True
+        # Prometheus may have been down too, and that must not pass for a demand of zero.
+        past = await read_history(
+            source, queries, start, interval, count, INSTANT_TIMEOUT, heeds_on_empty=False
         )
+        steps = _rehearsals(controller, past, start // interval, 0)
+        while not await off_the_loop(lambda: _run_a_slice(steps)):
+            pass
+
+    async def in_background(self, steps: Iterator[object]) -> None:
+        """Run through a lazy series of steps, taking turns with every other history."""
         finished = False
         while not finished:
-            async with self._turn if in_background else contextlib.nullcontext():
+            async with self._turn:
                 began = perf_counter()
-                finished = await off_the_loop(lambda: _rehearse_a_slice(controller, samples))
+                finished = await off_the_loop(lambda: _run_a_slice(steps))
                 # A backlog can last for hours. It gets half a core, or a tenth during a rush.
-                if in_background and self.backlog.waiting:
+                if any(self.backlog.waiting()):
                     rest = 9 if self._api.is_crowded else 1
                     await asyncio.sleep(rest * (perf_counter() - began))
 
 
-def _rehearse_a_slice(controller: Controller, samples: Iterator[tuple[int, float, bool]]) -> bool:
-    """Tell whether the samples are used up."""
+def _rehearsals(controller: Controller, past: History, start: int, first: int) -> Iterator[object]:
+    for at in range(first, len(past.values)):
+        yield controller.rehearse(start + at, past.values.item(at), partial=past.partial.item(at))
+
+
+def _run_a_slice(steps: Iterator[object]) -> bool:
+    """Tell whether the steps are used up."""
     end = perf_counter() + _SLICE_SECONDS
-    for step, demand, partial in samples:
-        controller.rehearse(step, demand, partial=partial)
-        if perf_counter() > end:
-            return False
-    return True
+    return all(perf_counter() <= end for _ in steps)

@@ -82,8 +82,7 @@ class Learner:
             await self._backfill.ask(history.backlog, source.address, policy, time, learn)
         if warmed := self._backfill.take(time):
             await off_the_loop(lambda: _rehearse(warmed, self._meanwhile))
-            warmed.take_over_from(self.controller)
-            self.controller, self.has_history = warmed, True
+            self._adopt(warmed)
 
     async def decide(self, seen: Observation) -> Decision:
         if self._backfill.is_running:
@@ -101,6 +100,15 @@ class Learner:
             raise
         finally:
             self.is_busy = False
+
+    def _adopt(self, warmed: Controller) -> None:
+        live, self.has_history = self.controller, True
+        if warmed.experience.is_young and warmed.experience.samples < live.experience.samples:
+            live.recovery.keep_doubts_of(warmed.recovery)  # Prometheus remembers less than viru
+        else:
+            warmed.take_over_from(live)
+            warmed.recovery.keep_doubts_of(live.recovery)  # a history may not show the gap
+            self.controller = warmed
 
     def _start_over(self, settings: Settings) -> None:
         self.close()

@@ -43,10 +43,8 @@ class Reporter:
         before, self.status = self.status, status
         for reason, message in new_warnings(before, status).items():
             await self.warn(policy, time, reason, message)
-        # Scale-ups go first. The next pass has the same news.
-        may_wait = time + policy.interval - self._had_turn_at <= _GIVE_WAY_SECONDS
-        if may_wait and self._api.is_crowded:
-            return
+        if self._api.is_crowded and self._may_wait(status, time + policy.interval):
+            return  # scale-ups go first, and the next pass has the same news
         self._had_turn_at = time
         is_due = policy.has_turn(_REFRESH_SECONDS, self._written_at, time)
         try:
@@ -71,6 +69,17 @@ class Reporter:
             notes[REPLICAS_ANNOTATION] = str(replicas)
         event = {"type": "Normal", "reason": reason, "message": message}
         await self._post(policy, time, event, notes)
+
+    def _may_wait(self, status: PolicyStatus, until: int) -> bool:
+        """What a restart resumes from may not, or the next leader would act on an old size."""
+        written = self._written
+        is_first = written.observed_generation is None
+        return (
+            until - self._had_turn_at <= _GIVE_WAY_SECONDS
+            and status.resources is None
+            and status.recent_changes == written.recent_changes
+            and (is_first or _standing(status) == _standing(written))
+        )
 
     async def _write(self, policy: Policy, status: PolicyStatus) -> bool:
         try:
@@ -108,6 +117,10 @@ class Reporter:
             await self._api.write("event", "POST", path, event)
         except KubeError as error:
             logger.warning("cannot post an Event: %s", error)
+
+
+def _standing(status: PolicyStatus) -> object:
+    return status.observed_generation, status.current_replicas, status.overrides
 
 
 async def _read(api: Api, policy: Policy) -> Json:

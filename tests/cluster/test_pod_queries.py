@@ -50,7 +50,7 @@ def history(tmp_path_factory):
         with prometheus.running(tmp_path_factory.mktemp("prometheus")) as port:
             prometheus.backfill(url := f"http://127.0.0.1:{port}", stored)
             server = Prometheus(Access(url))
-            yield lambda query: server.history(query, START, STEP, COUNT).values[10:]
+            yield lambda query: server.between(query, START, STEP, COUNT).history().values[10:]
     except Unavailable as error:
         unavailable(str(error))
 

@@ -56,6 +56,7 @@ def test_a_gap_and_its_low_readings_teach_as_little_as_a_longer_gap():
         (Observation(1, 3, 10, rolling_out=True), Decision(10, Reason.RollingOut)),
         (Observation(1, 12, 10, rolling_out=True), Decision(12, Reason.DemandRose)),
         (Observation(1, 3, 10, reading_history=True), Decision(10, Reason.ReadingHistory)),
+        (Observation(1, 3, 90, reading_history=True), Decision(60, Reason.OutOfBounds)),
         (Observation(1, 12, 10, reading_history=True), Decision(12, Reason.DemandRose)),
     ],
 )

@@ -91,6 +91,14 @@ def test_a_warning_makes_demand_a_lower_bound_but_a_hint_does_not(ask, warning, 
         assert ask(server.url).partial == partial
 
 
+def test_several_series_are_refused_with_the_cure():
+    with (
+        Replier(200, success([{"value": [0, "8"]}] * 2)) as server,
+        pytest.raises(DemandError, match=r"wrap it in sum\(\)"),
+    ):
+        as_the_operator(server.url)
+
+
 def test_a_reply_is_read_only_up_to_the_limit():
     with Replier(200, " " * 8 * MAX_REPLY_BYTES) as server, pytest.raises(DemandError) as failure:
         as_the_operator(server.url)

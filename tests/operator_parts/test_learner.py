@@ -1,9 +1,10 @@
 import asyncio
+import math
 from dataclasses import replace
 
 import pytest
 
-from support import policy_body, settings
+from support import DAY, policy_body, settings
 from viru.decide.controller import Controller
 from viru.decide.decision import Decision, Observation, Reason
 from viru.decide.settings import Budget
@@ -81,8 +82,9 @@ def test_a_late_turn_begins_with_the_credentials_and_the_time_of_that_pass():
     waiting.decide(1, 5, 5, rotated)
     assert waiting.asked == [(rotated, 1)]
     waiting.jobs[0].set_result(warmed := Controller(EXACT))
+    warmed.rehearse(0, 5)
     waiting.decide(2, 5, 5)
-    assert warmed.planner.visits.sum() == 2
+    assert warmed.planner.visits.sum() == 3
     assert REGISTRY.get_sample_value("viru_history_backlog") == READERS_A_SOURCE - 1
 
 
@@ -90,7 +92,7 @@ def test_it_waits_behind_no_reader_of_another_prometheus_and_leaves_the_line_whe
     waiting, _ = behind_others()
     waiting.decide(0, 5, 5)
     waiting.learner.close()
-    assert not waiting.backlog.waiting
+    assert not any(waiting.backlog.waiting())
     waiting.decide(1, 5, 5, replace(SOURCE, address="another"))
     assert waiting.jobs
 
@@ -102,9 +104,51 @@ def test_after_a_long_wait_it_goes_by_live_demand_and_still_takes_its_turn():
     assert (sizes[-1], waiting.learner.is_reading) == (5, False)
     others[0].learner.close()
     assert waiting.decide(2 * HOLD_SECONDS, 4, 5).replicas == 4
-    waiting.jobs[0].set_result(warmed := Controller(EXACT))
+    waiting.jobs[0].set_result(warmed := seasoned(until=2 * HOLD_SECONDS))
     waiting.decide(2 * HOLD_SECONDS + 1, 4, 4)
     assert waiting.learner.controller is warmed
+
+
+def seasoned(until, demand=4):
+    controller = Controller(EXACT)
+    for step in range(until - 3 * DAY, until):
+        controller.rehearse(step, demand)
+    return controller
+
+
+@pytest.mark.parametrize("history_is_empty", [False, True])
+def test_a_history_that_does_not_show_a_gap_ends_no_doubt(history_is_empty):
+    waiting, others = behind_others()
+    for time, demand in enumerate([20] * 5 + [None] * 3):
+        waiting.decide(time, demand, 22)
+    others[0].learner.close()
+    assert waiting.decide(8, 1.2, 22) == Decision(22, Reason.Recovering)
+    live = waiting.learner.controller
+    waiting.jobs[0].set_result(Controller(EXACT) if history_is_empty else seasoned(8, demand=0))
+    assert waiting.decide(9, 1.2, 22) == Decision(22, Reason.Recovering)
+    assert waiting.learner.has_history
+    assert (waiting.learner.controller is live) == history_is_empty
+
+
+def test_a_retry_comes_ever_later_and_waits_for_first_tries_that_still_ask(monkeypatch):
+    def fail(time):
+        broken.jobs[-1].set_exception(DemandError("PrometheusTimeout", "too slow"))
+        with pytest.raises(DemandError):
+            broken.decide(time, 1, 1)
+
+    def tries_after(time):
+        broken.decide(time, 1, 1)
+        return len(broken.jobs)
+
+    waiting, (broken, _) = behind_others()
+    waiting.decide(0, 5, 5)
+    fail(1)
+    assert tries_after(601) == 1
+    monkeypatch.setattr(backfill, "monotonic", lambda: math.inf)  # the other has been suspended
+    assert REGISTRY.get_sample_value("viru_history_backlog") == 1
+    assert tries_after(602) == 2
+    fail(603)
+    assert (tries_after(1802), tries_after(1803)) == (2, 3)
 
 
 def test_without_history_it_goes_on_from_live_demand_and_tries_again_later():

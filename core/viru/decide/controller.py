@@ -164,7 +164,7 @@ class Controller:
             # Headroom buys fewer changes and time to start. With neither to buy, there is none.
             is_free = self.settings.cost == 0 and not self.settings.startup
             target = needed if is_free else math.ceil(_FIRST_HEADROOM * needed) + 1
-            return Advice(hold=True, target=target), Reason.ReadingHistory
+            return Advice(hold=True, target=max(target, seen.current)), Reason.ReadingHistory
         try:
             return self.planner.advise(seen.current, self.tuner.prices), Reason.DemandCovered
         except ConvergenceError:

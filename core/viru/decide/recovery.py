@@ -53,6 +53,14 @@ class Recovery:
         del self.demands[: -self._fade], self.sizes[: -self._fade]
         return False
 
+    def keep_doubts_of(self, other: "Recovery") -> None:
+        """Go by whichever of two views of the same demand expects more to come back."""
+        if other._awaited() > self._awaited():
+            self.continue_from(other)
+
+    def _awaited(self) -> float:
+        return self.last_whole if self.gap_began is not None or self.doubted else 0.0
+
     def continue_from(self, earlier: "Recovery") -> None:
         """Keep the doubts of an earlier model of the same demand."""
         ratio = self._day / earlier._day

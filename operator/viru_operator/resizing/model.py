@@ -8,6 +8,7 @@ import copy
 import hashlib
 import json
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -34,8 +35,6 @@ from viru_operator.resizing.usage import Usage, read_past_usage
 from viru_operator.source import Source
 
 logger = logging.getLogger(__name__)
-
-_STEPS_A_TURN = 200
 
 
 def checkpoint_name(policy: Policy) -> str:
@@ -107,7 +106,7 @@ class Model:
         if self._missed(self.controller, time) > MAX_GAP_STEPS:
             self.has_history = False
         if not self.has_history:
-            learn = partial(self._learn, source, time)
+            learn = partial(self._learn, history, source, time)
             await self._backfill.ask(history.backlog, source.address, self.policy, time, learn)
         if learned := self._backfill.take(time):
             self._adopt(learned, time)
@@ -121,9 +120,8 @@ class Model:
                 logger.warning("cannot read the use that was missed: %s", error.message)
                 return
             filled = copy.deepcopy(self.controller)
-            await asyncio.to_thread(
-                _rehearse, filled, past, time // interval - missed, range(missed)
-            )
+            steps = _rehearsals(filled, past, time // interval - missed, range(missed))
+            await asyncio.to_thread(list, steps)
             self._adopt(filled, time)
 
     async def decide(self, seen: PodObservation) -> Resize:
@@ -140,14 +138,13 @@ class Model:
             time // self.policy.interval - controller.last_step - 1 if controller.last_step else 0
         )
 
-    async def _learn(self, source: Source, time: int) -> ResizeController:
+    async def _learn(self, history: HistoryReader, source: Source, time: int) -> ResizeController:
         interval, count = self.policy.interval, history_steps(self.policy, time)
         controller = ResizeController(self.controller.settings)
         past = await read_past_usage(source, self.queries, time - count * interval, interval, count)
         known = np.flatnonzero(~np.isnan(past.used).all(axis=(1, 2)))
-        for first in range(known.min(initial=count), count, _STEPS_A_TURN):
-            places = range(first, min(first + _STEPS_A_TURN, count))
-            await asyncio.to_thread(_rehearse, controller, past, time // interval - count, places)
+        places = range(known.min(initial=count), count)
+        await history.in_background(_rehearsals(controller, past, time // interval - count, places))
         return controller
 
     def _adopt(self, rehearsed: ResizeController, time: int) -> None:
@@ -163,8 +160,10 @@ class Model:
                 memory.observe(peak)
 
 
-def _rehearse(controller: ResizeController, past: Usage, first_step: int, places: range) -> None:
+def _rehearsals(
+    controller: ResizeController, past: Usage, first_step: int, places: range
+) -> Iterator[Resize]:
     for at in places:
-        controller.rehearse(
+        yield controller.rehearse(
             first_step + at, past.used[at], partial=bool(past.partial[at]), clipped=past.clipped[at]
         )
