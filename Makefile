@@ -26,7 +26,7 @@ faults: $(READY) ## Kill, freeze and restart things under the operator, 24 times
 	@$(TESTBED) faults $$SEED
 
 bench-fleet: $(READY) ## Run 1,000 policies, then 1,000 real HPAs; about 20 minutes
-	@PYTHONPATH=hack:benchmarks $(BIN)/python -m fleet
+	@PYTHONPATH=hack:benchmarks $(BIN)/python -m fleet $${COLD_MINUTES:+--cold-minutes "$$COLD_MINUTES"}
 
 bench: $(READY) ## Measure speed, savings against the HPA and the VPA, and what federation gains
 	$(BIN)/python benchmarks/reading.py

@@ -17,13 +17,17 @@ _HPA_PASSES = 8
 def main() -> None:
     parser = argparse.ArgumentParser(prog="fleet")
     parser.add_argument("--policies", type=int, default=1000, metavar="N")
-    count = parser.parse_args().policies
-    tenth = max(count // 10, 1)
+    parser.add_argument(
+        "--cold-minutes", type=int, default=1, choices=range(1, 22), metavar="1..21",
+        help="how long to watch after the cold start; in 21, every wait for history ends",
+    )  # fmt: skip
+    args = parser.parse_args()
+    count, tenth = args.policies, max(args.policies // 10, 1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     _show(f"{count} warm policies", warm := runs.warm_policies(count, _PASSES))
     _show(f"{count} HPAs", hpa := runs.hpas(count, _HPA_PASSES))
-    _show(f"{count} cold policies", cold := runs.cold_policies(count))
+    _show(f"{count} cold policies", cold := runs.cold_policies(count, args.cold_minutes))
     _show(f"{tenth} warm policies", small := runs.warm_policies(tenth, _PASSES))
     summary = {
         "policies": count,

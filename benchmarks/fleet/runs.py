@@ -50,6 +50,7 @@ class Cold:
     covered_s: float
     histories_a_minute: float
     lag_p99_s: float
+    rss_mib: float
 
 
 def warm_policies(count: int, passes: int) -> Warm:
@@ -92,8 +93,11 @@ def warm_policies(count: int, passes: int) -> Warm:
         return Warm(cost, _lag_p99(before, after), writes, stored / count / 1024, takeover)
 
 
-def cold_policies(count: int) -> Cold:
-    """Start with no checkpoint and one replica each, and time it from the process's launch."""
+def cold_policies(count: int, minutes: int) -> Cold:
+    """Start with no checkpoint and one replica each, and time it from the process's launch.
+
+    The rest is measured over the `minutes` that follow.
+    """
     with staged(count) as stage:
         for name in stage.names:
             stage.add_workload(name, 1)
@@ -115,11 +119,10 @@ def cold_policies(count: int) -> Cold:
         _wait_for_all(operator, count)
         time.sleep(_SETTLING_PASSES * INTERVAL)
         before = operator.metrics()
-        time.sleep(60)
+        time.sleep(60 * minutes)
         after = operator.metrics()
-        return Cold(
-            covered, -_growth(before, after, "viru_history_backlog"), _lag_p99(before, after)
-        )
+        histories = -_growth(before, after, "viru_history_backlog") / minutes
+        return Cold(covered, histories, _lag_p99(before, after), operator.peak_rss_mib)
 
 
 def hpas(count: int, passes: int) -> Cost:
