@@ -1,0 +1,57 @@
+import asyncio
+
+import numpy as np
+import pytest
+
+from servers import Replier, success
+from support import policy_body
+from viru.decide.resize.decision import PodObservation, ResizeReason
+from viru_operator.backfill import HOLD_SECONDS, READERS_A_SOURCE
+from viru_operator.history import HistoryReader
+from viru_operator.policy import Policy
+from viru_operator.resizing.model import Model
+from viru_operator.source import Source, new_session
+
+APP = {"name": "app", "cpu": {"min": "100m", "max": 4}}
+POLICY = Policy.of(
+    policy_body("web", interval="60s", history="1h", replicas=None, resources={"containers": [APP]})
+)
+START = 86_400
+HISTORY = success([{"values": [[at, "0.2"] for at in range(START - 3600, START + 3600, 60)]}])
+
+
+def behind_others(scenario):
+    """Run `scenario` on a model with 4 cores, while others hold every turn to read history."""
+
+    async def run(url):
+        model, reader = Model(POLICY, POLICY.spec.resources, None, None), HistoryReader(None)
+        others = [asyncio.Future() for _ in range(READERS_A_SOURCE)]
+        for other in others:
+            reader.backlog.occupy(url, other)
+
+        async def decide(time):
+            await asyncio.sleep(0)
+            await model.catch_up(reader, Source(session, url), time)
+            used, current = np.array([[200, np.nan]]), np.array([[4000, 0]])
+            return await model.decide(PodObservation(time // 60, used, current))
+
+        async with new_session() as session:
+            await scenario(model, decide, others)
+
+    with Replier(200, HISTORY) as server:
+        asyncio.run(run(server.url))
+
+
+@pytest.mark.parametrize("waited", [120, 2 * HOLD_SECONDS])
+def test_it_holds_the_size_for_a_while_and_learns_when_its_turn_comes(waited):
+    async def scenario(model, decide, others):
+        resizes = [await decide(time) for time in range(START, START + waited + 1, 60)]
+        assert {resize.sizes[0, 0] for resize in resizes[: HOLD_SECONDS // 60]} == {4000}
+        assert model.is_reading == (waited < HOLD_SECONDS)
+        assert (resizes[-1].reason is ResizeReason.Waiting) == model.is_reading
+        assert not model.has_history
+        others[0].set_result(None)
+        assert (await decide(START + waited + 60)).sizes[0, 0] < 1000
+        assert (model.has_history, model.is_reading) == (True, False)
+
+    behind_others(scenario)
