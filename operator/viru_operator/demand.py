@@ -12,7 +12,7 @@ import numpy as np
 
 from viru.demand.replies import DemandError, History, sample_in
 from viru.spec.policy import DemandQuery, Freshness
-from viru.spec.units import format_duration, seconds
+from viru.spec.units import format_duration
 from viru_operator.source import Source
 
 
@@ -55,7 +55,7 @@ async def read_history(
         past = parts.history(if_empty=_if_empty(entry) if heeds_on_empty else None)
         if check := entry.freshness:
             parts = await source.between(check.query, start, step, count, timeout)
-            past.values[~(parts.history(signed=True).values <= seconds(check.max_age))] = np.nan
+            past.values[check.is_stale(parts.history(signed=True).values)] = np.nan
         needs = np.fmax(needs, past.values / entry.capacity_per_replica)
         partial |= past.partial | np.isnan(past.values)
     return History(needs, partial)
@@ -82,7 +82,7 @@ async def _age(source: Source, check: Freshness, time: int) -> float:
         age = max(sample_in(await source.instant(check.query, time), signed=True).value, 0.0)
     except DemandError as error:
         raise DemandError("StaleData", f"the data's age is unknown: {error.message}") from None
-    if age > seconds(check.max_age):
+    if check.is_stale(age):
         shown = format_duration(round(min(age, 1e12)))
         raise DemandError("StaleData", f"the data is {shown} old, over freshness.maxAge")
     return age

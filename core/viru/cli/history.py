@@ -71,7 +71,7 @@ class HistorySource:
         values = self._read("--query", query, if_empty)
         if policy_entry and (check := policy_entry.freshness):
             ages = self._read("the policy's freshness", check.query, signed=True)
-            is_stale = ~(ages <= seconds(check.max_age)) & ~np.isnan(values)
+            is_stale = check.is_stale(ages) & ~np.isnan(values)
             values[is_stale] = np.nan
             if np.isnan(values).all():
                 raise InputError("the policy's freshness: the data is never within maxAge")

@@ -2,11 +2,13 @@
 
 from typing import Any, Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, model_validator
 
 from viru.spec.base import ApiModel
 from viru.spec.resources import Resources
-from viru.spec.units import Duration, Interval, ListedPeriod, Percentage, Period, Quantity
+from viru.spec.units import Duration, Interval, ListedPeriod, Percentage, Period, Quantity, seconds
 
 GROUP, VERSION = "viru.dev", "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
@@ -51,6 +53,10 @@ class Freshness(ApiModel):
     """PromQL that returns one number: the age of the data, in seconds."""
     max_age: ListedPeriod
     """While the data is older than this, or its age is unknown, demand is unknown."""
+
+    def is_stale(self, age: ArrayLike) -> NDArray[np.bool_]:
+        """Judge one age or many, in seconds. NaN is an unknown age."""
+        return ~np.less_equal(age, seconds(self.max_age))
 
 
 class DemandQuery(ApiModel):
