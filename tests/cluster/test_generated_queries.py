@@ -20,6 +20,7 @@ from viru.demand.prometheus.usage_queries import busiest_cpu, peak_memory, throt
 from viru.demand.source import DemandError, HistoryRequest, highest_between, highest_now
 from viru.demand.sources import demand_sources, ready_between
 from viru.spec.policy import DemandEntry, TargetRef
+from viru_operator.plugin.scan.shortcuts import Surveyed
 
 SECONDS, EVENT = 1500, 900
 START = int(time.time()) // 60 * 60 - 3600
@@ -84,6 +85,8 @@ WORKLOADS = [
         Workload([Pod(OLD[0], EVENT, burn=20)], steady(1), kube_state=()),
     ),
     ('namespace="restart"', Workload(FOUR[1:], steady(3), kube_state=())),
+    ('namespace="late"', Workload(FOUR, rising)),
+    ('namespace="reset"', Workload(FOUR, rising)),
     ('namespace="twice"', SCALE_UP),
     ('namespace="twice",job="again"', SCALE_UP),
     ('namespace="sidecar"', Workload(FOUR, steady(1), sidecar=0.05, limit=1)),
@@ -106,11 +109,18 @@ with_ready_counts = pytest.mark.parametrize("state", ["all", "azure"])
 
 @pytest.fixture(scope="module")
 def stored():
-    return {
+    found = {
         name: series
         for place, workload in WORKLOADS
         for name, series in workload.series(place, START, SECONDS).items()
     }
+    for name, series in found.items():
+        is_cpu, since = name.startswith("container_cpu_usage"), EVENT // series.step
+        if is_cpu and 'namespace="late"' in name:
+            series.values[since : since + 100 // series.step] = np.nan
+        if is_cpu and 'namespace="reset"' in name and OLD[0] in name:
+            series.values[since:] -= series.values[since]
+    return found
 
 
 @pytest.fixture(scope="module", params=["running", "victoria_metrics"], ids=["prom", "victoria"])
@@ -145,6 +155,35 @@ def test_history_holds_what_was_read_live(url, story, state):
     complete = [np.nan if one.problem else one.replicas for one in live]
     np.testing.assert_allclose(past.values, complete, rtol=1e-6)
     assert past.saturated.tolist() == [one.saturated for one in live]
+
+
+@pytest.mark.parametrize(
+    "namespace",
+    [
+        *(f"{story}-{how}" for story in STORIES for how in ("15-all", "60-pods", "60-none")),
+        *("restart", "late", "reset", "twice", "sidecar", "crowd"),
+    ],
+)
+def test_the_shortcuts_of_a_scan_change_no_answer(url, namespace):
+    pods, request = Pods(namespace, WEB), HistoryRequest(*SPAN)
+    entry = DemandEntry(cpu={}, capacity_per_replica=1)
+
+    async def answers(client, pods, *known):
+        past = await highest_between(demand_sources(client, [entry], pods), request)
+        busiest = await client.between(busiest_cpu(pods, "app", 120, *known), request)
+        ready = await ready_between(client, pods, request)
+        return [past.values, past.saturated, busiest.values(), ready]
+
+    async def ask(client):
+        surveyed = await Surveyed.of_workload(client, pods, request)
+        await surveyed.survey_cpu(None, request)
+        known = await surveyed.regularities("app", request)
+        return await answers(client, pods), await answers(surveyed, surveyed.pods, known), known
+
+    whole, cheap, known = ask_prometheus(url, ask)
+    np.testing.assert_allclose(cheap, whole, rtol=1e-9)
+    assert known.never_resets == (namespace != "reset")
+    assert known.one_series_a_pod == (namespace not in ("restart", "twice"))
 
 
 def test_workloads_read_in_batches_get_what_they_would_alone(url, monkeypatch):

@@ -30,12 +30,33 @@ _PERIODS_A_SECOND = 10
 
 
 @dataclass(frozen=True)
+class Regularities:
+    """What is known of a range of the past. Each spares the server a part of a query."""
+
+    never_resets: bool = False
+    one_series_a_pod: bool = False
+    slopes_need_two_samples: bool = False
+    """VictoriaMetrics gives one for a single sample."""
+    never_late: bool = False
+    """At a step where all pods' samples are late after all, a query gives nothing."""
+
+    def slope(self, span: str) -> str:
+        """Return a counter's rate, which unlike rate() does not fade when its samples stop."""
+        slope = f"deriv({span})" if self.never_resets else f"clamp_min(deriv({span}), 0)"
+        return slope if self.slopes_need_two_samples else f"{slope} and count_over_time({span}) > 1"
+
+
+NOTHING_KNOWN = Regularities()
+
+
+@dataclass(frozen=True)
 class CpuQueries:
     """The queries for one container of each pod or, with None, for all. CPU is in cores."""
 
     pods: Pods
     container: str | None
     window: int = LONG_WINDOW
+    known: Regularities = NOTHING_KNOWN
 
     @property
     def warm_age(self) -> int:
@@ -53,9 +74,8 @@ class CpuQueries:
 
     def settled_mean(self) -> str:
         """A slope, since the rate() of a pod that has just gone would fade, and lower the mean."""
-        span = f"{self._used}[{self.window}s]"
-        slopes = f"clamp_min(deriv({span}), 0) and count_over_time({span}) > 1"
-        settled = self._older(self._live(_by_pod(slopes)), self.settled_age)
+        slopes = self.known.slope(f"{self._used}[{self.window}s]")
+        settled = self._older(self._live(self._by_pod(slopes)), self.settled_age)
         return f"avg({self._own(self._ready_throughout(settled, self.window))})"
 
     def warm_mean(self) -> str:
@@ -71,7 +91,7 @@ class CpuQueries:
         """What was really used, also by pods that have since gone or are no longer Ready."""
         # In VictoriaMetrics, the rate() of a pod that has gone does not fade.
         used = f"increase({self._used}[{self.window}s]) / {self.window}"
-        rates = self._older(_by_pod(used), self.settled_age)
+        rates = self._older(self._by_pod(used), self.settled_age)
         if with_warm:
             rates = f"({rates}) or ({self._older(self._latest_by_pod, self.warm_age)})"
         return f"sum({self._own(self._once_ready(rates, self.window))})"
@@ -114,7 +134,7 @@ class CpuQueries:
 
     @property
     def _latest_by_pod(self) -> str:
-        return self._live(_by_pod(self._latest))
+        return self._live(self._by_pod(self._latest))
 
     @property
     def _is_throttled(self) -> str:
@@ -135,17 +155,20 @@ class CpuQueries:
         recent, late = (
             f"count_over_time({self._used}[{span}s])" for span in (self.window // 2, self.window)
         )
-        return f"({by_pod}) and on (pod) ({recent} or {late} unless on () {recent})"
+        live = recent if self.known.never_late else f"{recent} or {late} unless on () {recent}"
+        return f"({by_pod}) and on (pod) ({live})"
 
     def _younger(self, age: int) -> str:
         """A container that restarts is young again, whether or not its series is a new one."""
-        used = self._used
-        return (
-            f"count_over_time({used}[{self.window}s]) "
-            f"unless count_over_time({used}[5m] offset {age}s) or resets({used}[{age}s]) > 0"
-        )
+        new = f"count_over_time({self._used}[{self.window}s]) unless {self._existed(age)}"
+        return new if self.known.never_resets else f"{new} or resets({self._used}[{age}s]) > 0"
+
+    def _existed(self, ago: int) -> str:
+        return f"count_over_time({self._used}[5m] offset {ago}s)"
 
     def _older(self, by_pod: str, age: int) -> str:
+        if self.known.never_resets and self.known.one_series_a_pod:
+            return f"({by_pod}) and on (pod) {self._existed(age)}"
         return f"({by_pod}) unless on (pod) ({self._younger(age)})"
 
     def _ready_throughout(self, by_pod: str, span: int) -> str:
@@ -156,6 +179,11 @@ class CpuQueries:
         earlier = f"{self.pods.readiness}[10m] offset {ago}s"
         return f"({by_pod}) unless on (pod) max_over_time({earlier}) == 0"
 
+    def _by_pod(self, expression: str) -> str:
+        if self.known.one_series_a_pod:
+            return expression
+        return f"sum by (pod) ({_by_container(expression)})"
+
     def _own(self, expression: str) -> str:
         return self.pods.without_neighbours(expression)
 
@@ -163,7 +191,3 @@ class CpuQueries:
 def _by_container(expression: str) -> str:
     """Two jobs may scrape the same kubelet."""
     return f"max by (pod, container) ({expression})"
-
-
-def _by_pod(expression: str) -> str:
-    return f"sum by (pod) ({_by_container(expression)})"

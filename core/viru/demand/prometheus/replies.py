@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from viru.decide.arrays import Floats
+from viru.decide.arrays import Bools, Floats
 from viru.demand.prometheus.cloud.providers import PROVIDERS, cloud_of
 from viru.demand.prometheus.clusters import mix_of_clusters
 from viru.demand.reasons import DataReason
@@ -141,6 +141,18 @@ class RangeSamples:
         except _MALFORMED:
             raise invalid_reply() from None
         self.partial[steps.start : steps.stop] = reply.partial
+
+    @property
+    def is_empty(self) -> Bools:
+        """For each step: no reply had a sample for it."""
+        return np.asarray(self._series_seen == 0)
+
+    def replace_from(self, first: int, other: "RangeSamples") -> None:
+        """Put a shorter range in the place of as many steps."""
+        steps = slice(first, first + len(other.partial))
+        self._values[steps], self._series_seen[steps] = other._values, other._series_seen
+        self.partial[steps] |= other.partial
+        self.several = self.several or other.several
 
     def values(self, *, if_empty: float | None = None, signed: bool = False) -> Floats:
         """Return the samples. Where `sample_in` would have failed, they are NaN."""

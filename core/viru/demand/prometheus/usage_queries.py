@@ -6,8 +6,10 @@ from viru.demand.prometheus.cpu_queries import (
     CPU_REQUESTS,
     CPU_SECONDS,
     LONG_WINDOW,
+    NOTHING_KNOWN,
     SHORT_WINDOW,
     THROTTLED_PERIODS,
+    Regularities,
 )
 from viru.demand.prometheus.pods import Pods
 from viru.spec.policy import PolicySpec
@@ -32,15 +34,17 @@ def usage_queries(
     )
 
 
-def busiest_cpu(pods: Pods, container: str, window: int) -> str:
+def busiest_cpu(
+    pods: Pods, container: str, window: int, known: Regularities = NOTHING_KNOWN
+) -> str:
     """Cores, over `window` seconds, leaving out containers that have just started."""
-    return _highest(pods, _settled_rate(pods, CPU_SECONDS, container, window), window)
+    return _highest(pods, _settled_rate(pods, CPU_SECONDS, container, window, known), window)
 
 
 def throttled_share(pods: Pods, container: str, window: int) -> str:
     """The share of its CPU periods in which the worst-off container met its limit."""
     throttled, periods = (
-        _settled_rate(pods, counter, container, window)
+        _settled_rate(pods, counter, container, window, NOTHING_KNOWN)
         for counter in (THROTTLED_PERIODS, CPU_PERIODS)
     )
     return _highest(pods, f"({throttled}) / (({periods}) > 0)", window)
@@ -65,16 +69,15 @@ def _highest(pods: Pods, expression: str, window: int) -> str:
     return f"max {BY_CLUSTER} ({pods.without_neighbours(expression, window)})"
 
 
-def _settled_rate(pods: Pods, counter: str, container: str, window: int) -> str:
-    """A slope needs only two samples and, unlike rate(), does not fade when samples stop."""
+def _settled_rate(
+    pods: Pods, counter: str, container: str, window: int, known: Regularities
+) -> str:
     series = pods.container_series(counter, container)
 
     def over(span: int) -> str:
         age = max(_SETTLING_SECONDS, span + _SETTLING_SECONDS // 2)
-        return (
-            f"clamp_min(deriv({series}[{span}s]), 0) and count_over_time({series}[{span}s]) > 1 "
-            f"and count_over_time({series}[5m] offset {age}s) unless resets({series}[{age}s]) > 0"
-        )
+        old = f"{known.slope(f'{series}[{span}s]')} and count_over_time({series}[5m] offset {age}s)"
+        return old if known.never_resets else f"{old} unless resets({series}[{age}s]) > 0"
 
     # With scrapes a minute apart, a short window often holds only one.
     return over(window) if window >= LONG_WINDOW else f"({over(window)}) or ({over(LONG_WINDOW)})"

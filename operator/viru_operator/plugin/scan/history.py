@@ -43,7 +43,8 @@ async def _of_replicas(
 ) -> ReplicaPast:
     loads, throttled = [], np.zeros(request.count, bool)
     for measure in scaler.measures:
-        server.skip_throttling(measure.metric.container, request)
+        if measure.metric.is_cpu:
+            await server.survey_cpu(measure.metric.container, request)
         # With a capacity of 1, demand is in the measure's own unit.
         entry = DemandEntry.model_validate(measure.entry | {"capacityPerReplica": 1})
         past = await demand_sources(server, [entry], server.pods)[0].between(request)
@@ -69,8 +70,9 @@ async def _of_container(
 ) -> ContainerPast:
     loads, requests = np.full((2, request.count, 2), np.nan)
     own = server.pods, container.name, SHORT_WINDOW
+    known = await server.regularities(container.name, request)
     kinds = (
-        ("cpu", CPU_SECONDS, usage_queries.busiest_cpu(*own)),
+        ("cpu", CPU_SECONDS, usage_queries.busiest_cpu(*own, known)),
         ("memory", _WORKING_SET, usage_queries.peak_memory(*own)),
     )
     for column, (resource, metric, query) in enumerate(kinds):
