@@ -14,6 +14,7 @@ from support import columns, spec_with, unavailable
 from testbed import Unavailable, prometheus
 from testbed.pod_series import ALL_KUBE_STATE, Pod, Workload, pod_names
 from viru.demand.prometheus.clusters import ClusterLabels
+from viru.demand.prometheus.cpu_queries import CpuQueries
 from viru.demand.prometheus.pods import Pods
 from viru.demand.prometheus.replies import sample_in
 from viru.demand.prometheus.usage_queries import busiest_cpu, peak_memory, throttled_share
@@ -172,7 +173,9 @@ def test_the_shortcuts_of_a_scan_change_no_answer(url, namespace):
         past = await highest_between(demand_sources(client, [entry], pods), request)
         busiest = await client.between(busiest_cpu(pods, "app", 120, *known), request)
         ready = await ready_between(client, pods, request)
-        return [past.values, past.saturated, busiest.values(), ready]
+        # The estimate makes up for a gap in this one, and would hide it.
+        settled = await client.between(CpuQueries(pods, None, 120).settled_mean(), request)
+        return [past.values, past.saturated, busiest.values(), ready, settled.values()]
 
     async def ask(client):
         surveyed = await Surveyed.of_workload(client, pods, request)
