@@ -189,6 +189,11 @@ def test_the_shortcuts_of_a_scan_change_no_answer(url, namespace):
     assert known.one_series_a_pod == (namespace not in ("restart", "twice"))
 
 
+def test_half_of_the_pods_at_their_limit_never_count_as_saturated(url):
+    times_saturated = sum(read(url, "surge-60-none")[1].saturated for _ in range(20))
+    assert times_saturated[[2, -1]].tolist() == [0, 20]
+
+
 def test_workloads_read_in_batches_get_what_they_would_alone(url, monkeypatch):
     entries = [DemandEntry(cpu={}, capacity_per_replica=1)]
 

@@ -136,7 +136,9 @@ async def _estimate(ask: _Answers, queries: CpuQueries, scraped: Bools) -> _Esti
         )
         measured = np.where(counted, measured, total)
         cores = np.where(~counted & np.isnan(starting), total, cores)
-    return _Estimate(np.fmax(cores, measured), np.isnan(cores), counted, throttled > CLIPPED_SHARE)
+    # With exactly half of the pods at their limit, the order of the server's sum must not decide.
+    is_throttled = throttled > CLIPPED_SHARE + 1e-9
+    return _Estimate(np.fmax(cores, measured), np.isnan(cores), counted, is_throttled)
 
 
 class _AnswersAt:
