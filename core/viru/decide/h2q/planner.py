@@ -64,9 +64,6 @@ class QPlanner:
         hold = of_current >= max(of_fewer, of_more) - toll and current <= max(sizes[-1], fewer) + 1
         return Advice(bool(hold), more if of_more > of_fewer else fewer)
 
-    def is_stale(self, prices: Prices) -> bool:
-        return False
-
     def drop_plan(self) -> None:
         """Its tables follow new prices and bounds by themselves."""
 

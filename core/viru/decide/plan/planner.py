@@ -89,7 +89,3 @@ class Planner:
 
     def drop_plan(self) -> None:
         self._outlook = None
-
-    def is_stale(self, prices: Prices) -> bool:
-        """A plan takes microseconds, so it is never worth another thread."""
-        return False

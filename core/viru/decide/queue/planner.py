@@ -92,10 +92,6 @@ class QueuePlanner:
     def drop_plan(self) -> None:
         self._paths = None
 
-    def is_stale(self, prices: Prices) -> bool:
-        """A plan takes microseconds, so it is never worth another thread."""
-        return False
-
 
 def _sizes(fewest: int, most: int, limits: Limits) -> Floats:
     """Return every size in a range, or if they are too many, some that are evenly spread."""

@@ -161,7 +161,9 @@ class Controller(BaseController[Settings, Observation, Decision]):
         if (demand := caution.guess if caution.hold else reading) is not None:
             self._learn(seen, demand, caution)
         asks_plan = (caution.teaches_model or not caution.hold) and not seen.reading_history
-        may_solve = asks_plan and self.planner.is_stale(self._prices)
+        # The other plans take microseconds, and are never worth another thread.
+        chain = self.planner if isinstance(self.planner, ChainPlanner) else None
+        may_solve = bool(asks_plan and chain and chain.is_stale(self._prices))
         return PendingDecision(partial(self._finish, seen, reading, caution), may_solve)
 
     def limits_at(self, seen: Observation) -> Limits:
