@@ -33,14 +33,15 @@ class Outlook:
 
     def observe(self, last_step: int, step: int, forecast: float, levels: Floats) -> None:
         forecasts, then = self.forecasts, step - self._wait
+        kept, known = len(forecasts), len(levels)
         forget(forecasts, last_step, step - 1)
-        self.forecast = forecasts[step % len(forecasts)] = forecast
-        made = forecasts.item(then % len(forecasts))
-        move = forecasts.item((then + self._move_steps) % len(forecasts)) - made
+        self.forecast = forecasts[step % kept] = forecast
+        made = forecasts.item(then % kept)
+        move = forecasts.item((then + self._move_steps) % kept) - made
         # Only two samples in a row above the request force a change.
-        lasting = min(levels.item(then % len(levels)), levels.item((then - 1) % len(levels)))
+        lasting = min(levels.item(then % known), levels.item((then - 1) % known))
         error_now = lasting - made
-        error_later = levels.item((then + self._startup) % len(levels)) - made
+        error_later = levels.item((then + self._startup) % known) - made
         if not math.isnan(move + error_later):
             self.record.add(made, move, error_now, error_later)
 
@@ -67,10 +68,10 @@ class Forecasts:
         step = max(step - self.first_step, self.last_step + 1)
         level = math.log1p(demand) if demand else _IDLE_LEVEL
         self.lowest, self.highest = min(self.lowest, level), max(self.highest, level)
-        signals = self.signals.update(step, level)
+        signals = self.past_signals[step % len(self.levels)]
+        self.signals.update(step, level, signals)
         forget(self.levels, self.last_step, step - 1)
         self.levels[step % len(self.levels)] = level
-        self.past_signals[step % len(self.levels)] = signals
         for outlook in (self.near, self.far):
             outlook.regression.learn(step, self.levels, self.past_signals)
             forecast = level + outlook.regression.rise(signals)

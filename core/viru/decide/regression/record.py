@@ -69,8 +69,10 @@ class Record:
         # An irregular pick from each block, or a periodic spike would be always or never seen.
         if offset == int(block * _GOLDEN_RATIO % 1 * self._stride):
             place = self.count % len(self.forecasts)
-            self.forecasts[place] = to_places(forecast, 8), to_digits(move, 4, 12), self.regime
-            self.errors[place] = _bin(error_now), _bin(error_later)
+            _write(
+                self.forecasts, self.errors, place,
+                forecast, move, self.regime, error_now, error_later,
+            )  # fmt: skip
             self.count += 1
 
     def model(self, forecast: float, capacities: Floats, move_steps: int, most: int) -> Model:
@@ -94,6 +96,17 @@ class Record:
         )
 
 
+@compiled
+def _write(
+    forecasts: NDArray[np.float32], errors: NDArray[np.uint8], place: int,
+    forecast: float, move: float, regime: float, error_now: float, error_later: float,
+) -> None:  # fmt: skip
+    row = forecasts[place]
+    row[0], row[1], row[2] = to_places(forecast, 8), to_digits(move, 4, 12), regime
+    errors[place, 0], errors[place, 1] = _bin(error_now), _bin(error_later)
+
+
+@compiled
 def _bin(error: float) -> int:
     return min(max(int(math.asinh(error / _BIN_SCALE) / _BIN_STEP + _BINS / 2), 0), _BINS - 1)
 

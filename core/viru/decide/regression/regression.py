@@ -1,5 +1,7 @@
 """Forecast the highest level of the next few steps, by online ridge regression on the signals."""
 
+import math
+
 import numpy as np
 
 from viru.decide.arrays import Floats
@@ -26,12 +28,12 @@ class Regression:
         self.samples, self.usual_error = 0, 0.0
 
     def rise(self, signals: Floats) -> float:
-        return float(signals @ self.weights)
+        return float(signals.dot(self.weights))
 
     def learn(self, step: int, levels: Floats, signals: Floats) -> None:
         """Learn from the moment one horizon ago. `levels` and `signals` are rings over steps."""
         then = (step - self._horizon) % len(levels)
-        if np.isnan(levels[then]):
+        if math.isnan(levels.item(then)):
             return
         self.samples += 1
         self.usual_error = _accumulate(
@@ -59,8 +61,9 @@ def _accumulate(
 ) -> float:  # fmt: skip
     peak = -np.inf
     for later in range(then + 1, then + horizon + 1):
-        if levels[later % len(levels)] > peak:
-            peak = levels[later % len(levels)]
+        level = levels[later if later < len(levels) else later - len(levels)]
+        if level > peak:
+            peak = level
     rise = error = peak - levels[then]
     for i in range(COUNT):
         error -= signals[i] * weights[i]
@@ -68,7 +71,8 @@ def _accumulate(
     weight = _UPSIDE if error > 0 else 1 - _UPSIDE
     weight /= max(1.0, abs(error) / (_OUTLIER * usual_error + 1e-9))
     for i in range(COUNT):
+        weighted = weight * signals[i]
         for j in range(COUNT):
-            moments[i, j] += weight * signals[i] * signals[j]
-        moments[i, COUNT] += weight * signals[i] * rise
+            moments[i, j] += weighted * signals[j]
+        moments[i, COUNT] += weighted * rise
     return float(usual_error)

@@ -11,7 +11,7 @@ from viru.decide.jit import compiled
 @compiled
 def to_places(value: float, bits: int) -> float:
     """Keep so many binary places."""
-    return float(np.rint(value * 2.0**bits) / 2.0**bits)
+    return math.ldexp(np.rint(math.ldexp(value, bits)), -bits)
 
 
 @compiled
@@ -22,4 +22,7 @@ def to_digits(value: float, bits: int, places: int) -> float:
 
 @compiled
 def all_to_digits(values: Floats, bits: int, places: int) -> Floats:
-    return np.array([to_digits(value, bits, places) for value in values])
+    rounded = np.empty(len(values))
+    for i in range(len(values)):
+        rounded[i] = to_digits(values[i], bits, places)
+    return rounded

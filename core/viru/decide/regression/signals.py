@@ -7,7 +7,7 @@ import numpy as np
 from viru.decide.arrays import Floats
 from viru.decide.common.settings import Settings
 from viru.decide.jit import compiled
-from viru.decide.regression.rounding import all_to_digits, to_places
+from viru.decide.regression.rounding import to_digits, to_places
 
 _SPEEDS = 5
 # A constant; an average and a peak at each speed; two measures of roughness; eight of the seasons.
@@ -23,8 +23,9 @@ _CALMEST, _LEAST_REGIME_SLOTS = 0.002, 24
 
 def forget(ring: Floats, last: int, now: int) -> None:
     """Mark the places of a ring after `last`, up to and including `now`, as unknown."""
-    for place in range(max(last + 1, now + 1 - len(ring)), now + 1):
-        ring[place % len(ring)] = np.nan
+    if now > last:
+        for place in range(max(last + 1, now + 1 - len(ring)), now + 1):
+            ring[place % len(ring)] = np.nan
 
 
 class Signals:
@@ -40,21 +41,17 @@ class Signals:
         self.slots = np.full((math.ceil(_DAYS * day / self._slot) + 2, 2), np.nan)
         """A week of the highest level in each slot, and of the average that led up to it."""
 
-    def update(self, step: int, level: float) -> Floats:
-        """Take in a sample, and return the signals, most of them as distances from its level."""
+    def update(self, step: int, level: float, signals: Floats) -> None:
+        """Take in a sample, and fill in `signals`, most of them as distances from its level."""
         self.samples += 1
         jump = abs(level - self.last_level) if self.samples > 1 else 0.0
-        signals = np.zeros(COUNT)
-        _track(self.trackers, self._memories, self.samples, level, jump, signals)
-
         slot = step // self._slot
         forget(self.slots, self.last_slot, slot)
         self.last_slot, self.last_level = slot, level
-        _recall(
-            self.slots, self._slot, step, self._day, self._soon, self._later,
-            level, self.trackers[0, 1], signals[_SEASONS:],
+        _update(
+            self.trackers, self._memories, self.samples, self.slots, self._slot, self._day,
+            self._soon, self._later, step, level, jump, signals,
         )  # fmt: skip
-        return all_to_digits(signals, 10, 13)
 
     def regime(self) -> float:
         """Return the log of the root-mean-square move between two slots, over the last day."""
@@ -62,6 +59,18 @@ class Signals:
         peaks = self.slots[(self.last_slot - np.arange(count)) % len(self.slots), 0]
         moves = np.diff(peaks[~np.isnan(peaks)])
         return math.log(_CALMEST + math.sqrt(moves @ moves / max(len(moves), 1)))
+
+
+@compiled
+def _update(
+    trackers: Floats, memories: Floats, samples: int, slots: Floats, width: int, day: float,
+    soon: int, later: int, step: int, level: float, jump: float, signals: Floats,
+) -> None:  # fmt: skip
+    signals[:] = 0.0
+    _track(trackers, memories, samples, level, jump, signals)
+    _recall(slots, width, step, day, soon, later, level, trackers[0, 1], signals[_SEASONS:])
+    for i in range(COUNT):
+        signals[i] = to_digits(signals[i], 10, 13)
 
 
 @compiled
@@ -95,11 +104,16 @@ def _looking_back(
         if then < 0 or ago <= ahead or np.isnan(slots[(then // width) % len(slots), 1]):
             continue
         before[i] = slots[(then // width) % len(slots), 1]
-        for slot in range((then + 1) // width, (then + ahead) // width + 1):
-            if slots[slot % len(slots), 0] > peaks[i]:
-                peaks[i] = slots[slot % len(slots), 0]
+        first, last = (then + 1) // width, (then + ahead) // width
+        place = first % len(slots)
+        for _ in range(first, last + 1):
+            if slots[place, 0] > peaks[i]:
+                peaks[i] = slots[place, 0]
+            place = place + 1 if place + 1 < len(slots) else 0
         second, highest = max(second, min(highest, peaks[i])), max(highest, peaks[i])
-    return np.minimum(peaks, second if np.isfinite(second) else highest), before
+    for i in range(periods):
+        peaks[i] = min(peaks[i], second if np.isfinite(second) else highest)
+    return peaks, before
 
 
 @compiled

@@ -39,7 +39,8 @@ class Bounds:
     def at_least(self, amount: float) -> int:
         """Return the smallest allowed size that covers an amount, or else the largest."""
         size = self.most if amount > self.most else math.ceil(amount - 1e-6)
-        return at_least(self.levels, size if size > self.least else self.least)
+        size = size if size > self.least else self.least
+        return at_least(self.levels, size) if self.levels else size
 
     def nearest(self, amount: float) -> int:
         if not self.levels:

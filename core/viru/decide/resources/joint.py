@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from viru.decide.arrays import Bools, Floats, Singles
+from viru.decide.arrays import Bools, Floats, Ints, Singles
 from viru.decide.jit import compiled
 from viru.decide.regression.rounding import all_to_digits
 from viru.decide.solver.policy_iteration import Problem, best_plan
@@ -17,6 +17,9 @@ from viru.decide.solver.policy_iteration import Problem, best_plan
 # A gain below this share of a change's price is not worth another round of the solver.
 _SLACK = 1e-3
 _HALF = 0.5 + 1e-9
+
+# A place on the first axis, and one on the second.
+Pair = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +35,9 @@ class Axis:
     outrun: Floats
     covers: Bools
 
-    def state_of(self, positions: Floats) -> Floats:
-        return np.interp(positions, self.states, np.arange(len(self.states))).round()
+    def state_of(self, positions: Floats) -> Ints:
+        places = np.interp(positions, self.states, np.arange(len(self.states)))
+        return np.asarray(places.round(), np.int64)
 
 
 UNMANAGED = Axis(
@@ -53,20 +57,21 @@ def joint_problem(first: Axis, second: Axis, visited: Floats) -> tuple[Problem, 
     combination is taken to end at the nearest of them.
     """
     shape = len(first.states), len(second.states)
-    cells = np.indices(shape).reshape(2, -1).T
-    seen = np.unique(
-        np.column_stack([first.state_of(visited[:, 0]), second.state_of(visited[:, 1])]), axis=0
-    )
-    kept = cells[np.abs(cells[:, None] - seen).max(axis=2).min(axis=1) <= 1]
-    nearest = ((cells[:, None] - kept) ** 2).sum(axis=2).argmin(axis=1)
-    i, j = kept.T
-    onward = (first.transitions[i, :, None] * second.transitions[j, None]).reshape(len(kept), -1)
+    is_seen = np.zeros(shape, bool)
+    is_seen[first.state_of(visited[:, 0]), second.state_of(visited[:, 1])] = True
+    rows, columns = np.indices(shape).reshape(2, -1, 1)
+    i, j = np.nonzero(is_seen)
+    is_kept = ((np.abs(rows - i) <= 1) & (np.abs(columns - j) <= 1)).any(axis=1)
+    i, j = np.nonzero(is_kept.reshape(shape))
+    nearest = ((rows - i) ** 2 + (columns - j) ** 2).argmin(axis=1)
+    onward = (first.transitions[i, :, None] * second.transitions[j, None]).reshape(len(i), -1)
 
     def paired(operation: np.ufunc, one: Floats | Bools, other: Floats | Bools) -> Floats:
-        return np.asarray(operation(one[:, None, i], other[None, :, j]).reshape(-1, len(kept)))
+        pairs = operation(one.take(i, axis=1)[:, None], other.take(j, axis=1))
+        return np.asarray(pairs.reshape(-1, len(i)))
 
     problem = Problem(
-        transitions=onward @ np.eye(len(kept))[nearest],
+        transitions=onward @ np.eye(len(i))[nearest],
         costs=paired(np.add, first.costs, second.costs),
         outrun=1 - paired(np.multiply, 1 - first.outrun, 1 - second.outrun),
         covers=paired(np.logical_and, first.covers, second.covers).astype(bool),
@@ -93,96 +98,96 @@ class JointPlan:
         self.states, self.first_sizes, self.second_sizes = states, first.sizes, second.sizes
         self.spacing = [float(np.diff(axis.states[:2]).sum()) or 1.0 for axis in (first, second)]
         rows, columns = np.divmod(solved.plan.target, shape[2])
-        self.best = np.array(
-            [
-                (
-                    _lowest_point(table[:, column], first.sizes, row),
-                    second.sizes[column],
-                )
-                for table, row, column in zip(regrets, rows, columns, strict=True)
-            ]
-        )
+        lowest = _lowest_points(regrets[np.arange(len(states)), :, columns], first.sizes, rows)
+        self.best = np.column_stack([lowest, second.sizes[columns]])
 
-    def covers(self, position: Floats) -> bool:
-        return len(self.states) > 0 and _nearest(self.states, position, *self.spacing)[1] <= _HALF
-
-    def at(self, position: Floats) -> "Reading":
-        sizes = self.first_sizes, self.second_sizes
-        return Reading(
-            *_read(self.states, self.best, self.regrets, *sizes, position, *self.spacing)
-        )
+    def at(self, first: float, second: float) -> "Reading":
+        """The reading is good until the next solve."""
+        return Reading(self, *_read(self.states, self.best, first, second, *self.spacing))
 
 
 class Reading(NamedTuple):
     """A joint plan at one position: the best pair of sizes, and what any other would cost."""
 
-    best: Floats
-    regrets: Floats
-    first_sizes: Floats
-    second_sizes: Floats
+    plan: JointPlan
+    is_covered: bool
+    """The position lies within one of the plan's states."""
+    state: int
+    shift: Pair
+    """From that state to the position. Within one state, a plan moves with the position."""
+    best: Pair
 
     @property
-    def largest(self) -> tuple[float, float]:
-        return self.first_sizes.item(-1), self.second_sizes.item(-1)
+    def largest(self) -> Pair:
+        plan, shift = self.plan, self.shift
+        return plan.first_sizes.item(-1) + shift[0], plan.second_sizes.item(-1) + shift[1]
 
-    def regret(self, size: Floats) -> float:
-        """What holding this size costs over the best one. Above 1, a change is cheaper."""
-        return _regret(self.regrets, self.first_sizes, self.second_sizes, size, self.best)
-
-
-def _lowest_point(regrets: Floats, sizes: Floats, best: int) -> float:
-    """Refine the best size by a parabola through it and its neighbours."""
-    if not 0 < best < len(sizes) - 1:
-        return float(sizes[best])
-    below, above = np.maximum(regrets[[best - 1, best + 1]] - regrets[best], 0)
-    width = (sizes[best + 1] - sizes[best - 1]) / 2
-    return float(sizes[best] + width * (below - above) / (2 * (below + above) + 1e-12))
+    def regret(self, first: float, second: float) -> float:
+        """What holding these sizes costs over the best ones. Above 1, a change is cheaper."""
+        if (first, second) == self.best:
+            return 0.0
+        plan = self.plan
+        return _regret(
+            plan.regrets, self.state, plan.first_sizes, plan.second_sizes,
+            *self.shift, first, second, *self.best,
+        )  # fmt: skip
 
 
-@compiled
-def _nearest(states: Floats, position: Floats, *spacing: float) -> tuple[int, float]:
-    """Return the nearest state, and how many spacings away it is on the further axis."""
-    nearest, least = 0, np.inf
-    for state in range(len(states)):
-        distance = max(
-            abs(states[state, 0] - position[0]) / spacing[0],
-            abs(states[state, 1] - position[1]) / spacing[1],
-        )
-        if distance < least:
-            nearest, least = state, distance
-    return nearest, least
+def _lowest_points(regrets: Floats, sizes: Floats, best: Ints) -> Floats:
+    """Refine each state's best size by a parabola through it and its neighbours."""
+    points = sizes[best]
+    inner = np.flatnonzero((best > 0) & (best < len(sizes) - 1))
+    at = best[inner]
+    below, above = np.maximum(regrets[inner, [at - 1, at + 1]] - regrets[inner, at], 0)
+    width = (sizes[at + 1] - sizes[at - 1]) / 2
+    points[inner] += width * (below - above) / (2 * (below + above) + 1e-12)
+    return points
 
 
 @compiled
 def _read(
-    states: Floats, best: Floats, regrets: Singles, first_sizes: Floats, second_sizes: Floats,
-    position: Floats, *spacing: float,
-) -> tuple[Floats, Floats, Floats, Floats]:  # fmt: skip
-    """Return the fields of a `Reading`. Within one state, a plan moves with the position."""
-    state, _ = _nearest(states, position, *spacing)
-    shift = position - states[state]
-    table = regrets[state].astype(np.float64)
-    return best[state] + shift, table, first_sizes + shift[0], second_sizes + shift[1]
+    states: Floats, best: Floats, first: float, second: float, *spacing: float
+) -> tuple[bool, int, Pair, Pair]:
+    """Return the fields of a `Reading`, at the state that is nearest on its further axis."""
+    if not len(states):
+        return False, 0, (0.0, 0.0), (0.0, 0.0)
+    nearest, least = 0, np.inf
+    for state in range(len(states)):
+        distance = max(
+            abs(states[state, 0] - first) / spacing[0], abs(states[state, 1] - second) / spacing[1]
+        )
+        if distance < least:
+            nearest, least = state, distance
+    shift = first - states[nearest, 0], second - states[nearest, 1]
+    moved = best[nearest, 0] + shift[0], best[nearest, 1] + shift[1]
+    return least <= _HALF, nearest, shift, moved
 
 
 @compiled
-def _place(sizes: Floats, size: float) -> tuple[int, int, float]:
-    """Return the two nearest sizes and the weight of the second."""
+def _place(sizes: Floats, shift: float, size: float) -> tuple[int, int, float]:
+    """Return the two nearest of the shifted sizes, and the weight of the second."""
     if len(sizes) == 1:
         return 0, 0, 0.0
-    low = min(max(int(np.searchsorted(sizes, size)) - 1, 0), len(sizes) - 2)
-    return low, low + 1, min(max((size - sizes[low]) / (sizes[low + 1] - sizes[low]), 0.0), 1.0)
+    low = 0
+    while low < len(sizes) - 2 and sizes[low + 1] + shift < size:
+        low += 1
+    below, above = sizes[low] + shift, sizes[low + 1] + shift
+    return low, low + 1, min(max((size - below) / (above - below), 0.0), 1.0)
 
 
 @compiled
-def _bilinear(table: Floats, rows: Floats, columns: Floats, point: Floats) -> float:
-    top, bottom, down = _place(rows, point[0])
-    left, right, across = _place(columns, point[1])
-    upper = table[top, left] + across * (table[top, right] - table[top, left])
-    lower = table[bottom, left] + across * (table[bottom, right] - table[bottom, left])
+def _bilinear(table: Singles, rows: Floats, columns: Floats, shift: Pair, point: Pair) -> float:
+    top, bottom, down = _place(rows, shift[0], point[0])
+    left, right, across = _place(columns, shift[1], point[1])
+    upper, lower = np.float64(table[top, left]), np.float64(table[bottom, left])
+    upper += across * (table[top, right] - upper)
+    lower += across * (table[bottom, right] - lower)
     return float(upper + down * (lower - upper))
 
 
 @compiled
-def _regret(table: Floats, rows: Floats, columns: Floats, size: Floats, best: Floats) -> float:
-    return _bilinear(table, rows, columns, size) - _bilinear(table, rows, columns, best)
+def _regret(regrets: Singles, state: int, rows: Floats, columns: Floats, *pairs: float) -> float:
+    """`pairs` are the shift, the sizes and the best sizes: numba is slow to take in tuples."""
+    table, shift = regrets[state], (pairs[0], pairs[1])
+    held = _bilinear(table, rows, columns, shift, (pairs[2], pairs[3]))
+    return held - _bilinear(table, rows, columns, shift, (pairs[4], pairs[5]))

@@ -61,26 +61,12 @@ class MemoryModel:
         return used * (1 + _LEAST_MARGIN) > self.need + 1e-9
 
     def observe(self, step: int, used: float, *, will_recur: bool = False) -> None:
-        peaks, slot = self.peaks, self.samples // self._slot % len(self.peaks)
-        if self.samples % self._slot == 0:
-            peaks[slot] = self.recurring[slot] = 0
-        if used >= peaks[slot]:
-            peaks[slot], self.peak_steps[slot] = used, step
-        day, is_trusted = float(self._day), self.is_trusted
-        days_old, before = _ages(peaks, slot, self._slot, day)
-        self.recurring[slot] = max(self.recurring[slot], used if will_recur else min(used, before))
-
-        need = _need(peaks, self.recurring, days_old, step - self.peak_steps, day, is_trusted)
-        if self.samples:
-            self._count_move(math.log(need / self.need))
-        self.samples, self.need = self.samples + 1, need
-
-    def _count_move(self, move: float) -> None:
-        # Splitting a move between two distances keeps its mean, however small it is.
-        place = min(max(move / _STEP + len(_OFFSETS), 0.0), len(self.moves) - 1.001)
-        self.moves *= self._fade
-        self.moves[int(place)] += 1 - place % 1
-        self.moves[int(place) + 1] += place % 1
+        self.need = _observe(
+            self.peaks, self.recurring, self.peak_steps, self.moves, self.samples, self.need,
+            self._slot, float(self._day), self._fade, self.is_trusted,
+            step, float(used), bool(will_recur),
+        )  # fmt: skip
+        self.samples += 1
 
     def axis(self, bounds: Bounds, unit_cost: float) -> Axis:
         needs, count = self.need * np.exp(_STEP * _OFFSETS), len(_OFFSETS)
@@ -99,11 +85,43 @@ class MemoryModel:
 
 
 @compiled
+def _observe(
+    peaks: Floats, recurring: Floats, peak_steps: Floats, moves: Floats, samples: int,
+    last_need: float, slot_steps: int, day: float, fade: float, is_trusted: bool,
+    step: int, used: float, will_recur: bool,
+) -> float:  # fmt: skip
+    """Take in a sample, and return the need."""
+    slot = samples // slot_steps % len(peaks)
+    if samples % slot_steps == 0:
+        peaks[slot] = recurring[slot] = 0
+    if used >= peaks[slot]:
+        peaks[slot], peak_steps[slot] = used, step
+    days_old, before = _ages(peaks, slot, slot_steps, day)
+    recurring[slot] = max(recurring[slot], used if will_recur else min(used, before))
+
+    need = _need(peaks, recurring, days_old, peak_steps, step, day, is_trusted)
+    if samples:
+        _count_move(moves, math.log(need / last_need), fade)
+    return need
+
+
+@compiled
+def _count_move(moves: Floats, move: float, fade: float) -> None:
+    # Splitting a move between two distances keeps its mean, however small it is.
+    place = min(max(move / _STEP + len(_OFFSETS), 0.0), len(moves) - 1.001)
+    for distance in range(len(moves)):
+        moves[distance] *= fade
+    moves[int(place)] += 1 - place % 1
+    moves[int(place) + 1] += place % 1
+
+
+@compiled
 def _ages(peaks: Floats, newest: int, slot_steps: int, day: float) -> tuple[Floats, float]:
     """Return each slot's age in days, and the highest peak that is not of the present event."""
     days_old, before = np.empty(len(peaks)), 0.0
     for slot in range(len(peaks)):
-        days_old[slot] = (newest - slot) % len(peaks) * slot_steps / day
+        slots_old = newest - slot if slot <= newest else newest - slot + len(peaks)
+        days_old[slot] = slots_old * slot_steps / day
         if days_old[slot] >= _DAYS_APART:
             before = max(before, peaks[slot])
     return days_old, before
@@ -111,18 +129,22 @@ def _ages(peaks: Floats, newest: int, slot_steps: int, day: float) -> tuple[Floa
 
 @compiled
 def _need(
-    peaks: Floats, recurring: Floats, days_old: Floats, since: Floats, day: float, is_trusted: bool
-) -> float:
-    """`since` is the steps since each peak. Unlike `days_old`, it counts gaps."""
-    lasting = max(recurring)
+    peaks: Floats, recurring: Floats, days_old: Floats, peak_steps: Floats, step: int, day: float,
+    is_trusted: bool,
+) -> float:  # fmt: skip
+    """The steps since a peak count gaps, unlike `days_old`."""
+    lasting = 0.0
+    for level in recurring:
+        lasting = max(lasting, level)
     margin = _margin(peaks, lasting) if is_trusted else _LEAST_MARGIN
     # The request must be up a step before a job, however long a step is.
     around = max(_DAYS_AROUND * day, 2)
     need = max(lasting * (1 + _LEAST_MARGIN), 1.0)
     for slot, peak in enumerate(peaks):
         is_recent, is_expected = days_old[slot] <= _RECENT_DAYS, peak <= _SPIKE * lasting
-        for days in _DUE_DAYS:
-            is_expected |= abs(since[slot] - days * day) <= around
+        if not is_expected:
+            for days in _DUE_DAYS:
+                is_expected |= abs(step - peak_steps[slot] - days * day) <= around
         if is_expected:
             need = max(need, peak * (1 + (margin if is_recent else _LEAST_MARGIN)))
         elif is_recent:
@@ -133,8 +155,24 @@ def _need(
 @compiled
 def _margin(peaks: Floats, lasting: float) -> float:
     """Return the room to leave above recent use: more, the more the highest peaks differ."""
-    tail = np.minimum(np.sort(peaks)[-_TAIL_SLOTS - 1 :], lasting)
-    if not tail[0]:
+    tail = _highest(peaks, min(_TAIL_SLOTS + 1, len(peaks)))
+    base, total = min(tail[0], lasting), 0.0
+    if not base:
         return _LEAST_MARGIN
-    mean = float(np.log(tail[1:] / tail[0]).mean())
-    return min(max(_TAIL_MEANS * mean, _LEAST_MARGIN), _MOST_MARGIN)
+    for i in range(1, len(tail)):
+        total += math.log(min(tail[i], lasting) / base)
+    return min(max(_TAIL_MEANS * (total / (len(tail) - 1)), _LEAST_MARGIN), _MOST_MARGIN)
+
+
+@compiled
+def _highest(peaks: Floats, count: int) -> Floats:
+    """Return the highest few in rising order, in far less time than a sort of them all."""
+    highest = np.zeros(count)
+    for peak in peaks:
+        if peak > highest[0]:
+            place = 0
+            while place + 1 < count and highest[place + 1] < peak:
+                highest[place] = highest[place + 1]
+                place += 1
+            highest[place] = peak
+    return highest

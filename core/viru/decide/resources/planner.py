@@ -1,19 +1,18 @@
 """One container's joint plans: on the near CPU forecast to go up, on the far one to go down."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from viru.decide.arrays import Floats
+from viru.decide.arrays import Singles
 from viru.decide.common.decision import Prices
 from viru.decide.common.gap_guard import GapGuard
 from viru.decide.jit import compiled
 from viru.decide.regression.forecasts import Forecasts, Outlook
 from viru.decide.resources.bounds import CPU, MEMORY, MILLICORES_A_UNIT, Bounds, ResizeSettings
 from viru.decide.resources.decision import PodObservation
-from viru.decide.resources.joint import UNMANAGED, Axis, JointPlan, Reading
+from viru.decide.resources.joint import UNMANAGED, Axis, JointPlan, Pair, Reading
 from viru.decide.resources.memory import MemoryModel
 
 # What is taken to be wanted by a container that its CPU limit held back, or that was killed.
@@ -30,21 +29,30 @@ class Advice(NamedTuple):
 
     near: Reading
     far: Reading
-    target: Floats
-    size: tuple[float, float]
+    target: Pair
+    size: Pair
     """Where a change would go: `target`, in millicores and MiB."""
-    idle_costs: Floats
+    idle_costs: Pair
     """Of a millicore and a MiB that idle until the next change, as shares of λ."""
 
-    def regret(self, current: Sequence[float]) -> float:
+    def regret(self, cpu: float, memory: float) -> float:
         """Return what holding a size costs, as a share of λ."""
-        near, far, held = self.near, self.far, _as_levels(current)
-        too_low, too_high = _misfits(held, self.target, near.best, far.best)
+        near, far, target = self.near, self.far, self.target
+        # Each plan's best size, moved to the held one where that is too low, or too high.
+        too_low, too_high = list(near.best), list(far.best)
+        for kind, held in enumerate(_as_levels(cpu, memory)):
+            if held < target[kind] - 1e-9:
+                too_low[kind] = min(held, too_low[kind])
+            elif held > target[kind] + 1e-9:
+                too_high[kind] = max(held, too_high[kind])
+        regret = max(near.regret(*too_low), 0) + max(far.regret(*too_high), 0)
         # The plans know nothing of sizes above their largest.
-        cpu, memory = _as_size(far.largest)
-        beyond = current[CPU] - cpu, current[MEMORY] - memory
-        excess = np.maximum(beyond, 0) @ self.idle_costs if max(beyond) > 0 else 0
-        return max(near.regret(too_low), 0) + max(far.regret(too_high), 0) + float(excess)
+        most_cpu, most_memory = _as_size(*far.largest)
+        if cpu > most_cpu:
+            regret += (cpu - most_cpu) * self.idle_costs[CPU]
+        if memory > most_memory:
+            regret += (memory - most_memory) * self.idle_costs[MEMORY]
+        return regret
 
 
 class ContainerPlanner:
@@ -53,7 +61,7 @@ class ContainerPlanner:
     def __init__(self, settings: ResizeSettings, cpu: Bounds | None, memory: Bounds | None) -> None:
         self._cpu, self._memory, self._unit_costs = cpu, memory, settings.unit_costs
         self._day = day = settings.timing.steps_per_day
-        self._hold_steps = settings.timing.hold_steps
+        self._hold_costs: list[float] = (settings.unit_costs * settings.timing.hold_steps).tolist()
         self._stride = math.ceil(day / _TRAIL_A_DAY)
         self.forecasts, self.memory = Forecasts(settings.timing), MemoryModel(day)
         self.gap_guard = GapGuard(settings.timing)
@@ -67,7 +75,7 @@ class ContainerPlanner:
 
     def observe(self, seen: PodObservation, index: int) -> tuple[tuple[float, float], bool]:
         """Learn. Return what must be covered now, and whether use was fully known."""
-        cpu, memory = (used if 0 <= used < math.inf else None for used in seen.used[index].tolist())
+        cpu, memory = _known(seen.used.item(index, CPU)), _known(seen.used.item(index, MEMORY))
         trusted = not (
             seen.partial or (self._cpu and cpu is None) or (self._memory and memory is None)
         )
@@ -101,37 +109,27 @@ class ContainerPlanner:
 
     def advise(self, prices: Prices) -> Advice:
         memory = math.log(self.memory.need) if self._memory else 0.0
-        forecasts = self.forecasts
-        positions = np.array([(forecasts.near.forecast, memory), (forecasts.far.forecast, memory)])
-        visited = np.rint(positions * _TRAIL_PARTS) / _TRAIL_PARTS
-        self.trail[self.advised // self._stride % len(self.trail)] = visited
+        soon, later = self.forecasts.near.forecast, self.forecasts.far.forecast
+        _mark(self.trail, self.advised // self._stride % len(self.trail), soon, later, memory)
         self.advised += 1
-        if self._is_stale(positions, prices):
-            self._solve(positions, prices)
+        near, far = self.near.at(soon, memory), self.far.at(later, memory)
+        if self._is_stale(prices) or not (near.is_covered and far.is_covered):
+            self._solve(prices)
+            near, far = self.near.at(soon, memory), self.far.at(later, memory)
 
-        near, far = self.near.at(positions[0]), self.far.at(positions[1])
-        target = (near.best + far.best) / 2
-        for _ in range(4):
-            if not near.regret(np.minimum(target, near.best)) > _MOST_REGRET_ON_ARRIVAL:
-                break
-            target = np.maximum(target, (target + near.best) / 2)
-        idle_costs = self._unit_costs * self._hold_steps / (prices.change + 1e-9)
-        return Advice(near, far, target, _as_size(target.tolist()), idle_costs)
+        target, change = _target(near, far), prices.change + 1e-9
+        idle_costs = self._hold_costs[CPU] / change, self._hold_costs[MEMORY] / change
+        return Advice(near, far, target, _as_size(*target), idle_costs)
 
-    def _is_stale(self, positions: Floats, prices: Prices) -> bool:
-        drifted = (
-            not solved / _PRICE_DRIFT <= price <= solved * _PRICE_DRIFT
-            for price, solved in zip(
-                (prices.change, prices.shortfall), self.solved_prices, strict=True
-            )
-        )
+    def _is_stale(self, prices: Prices) -> bool:
+        change, shortfall = self.solved_prices
         return (
             self.advised - self.solved_at >= min(self.advised / 5, self._day / _SOLVES_A_DAY)
-            or any(drifted)
-            or not (self.near.covers(positions[0]) and self.far.covers(positions[1]))
+            or not change / _PRICE_DRIFT <= prices.change <= change * _PRICE_DRIFT
+            or not shortfall / _PRICE_DRIFT <= prices.shortfall <= shortfall * _PRICE_DRIFT
         )
 
-    def _solve(self, positions: Floats, prices: Prices) -> None:
+    def _solve(self, prices: Prices) -> None:
         memory = (
             self.memory.axis(self._memory, self._unit_costs[MEMORY]) if self._memory else UNMANAGED
         )
@@ -140,9 +138,7 @@ class ContainerPlanner:
         for index, (plan, outlook) in enumerate(plans):
             cpu = self._cpu_axis(self._cpu, outlook, prices) if self._cpu else UNMANAGED
             # The model of memory is relative to the need now, which is never far from a rise.
-            ahead = np.column_stack(
-                [np.full(len(memory.states), positions[index, CPU]), memory.states]
-            )
+            ahead = np.column_stack([np.full(len(memory.states), outlook.forecast), memory.states])
             plan.solve(cpu, memory, np.vstack([trail[:, index], ahead]), prices.change)
         self.solved_at, self.solved_prices = self.advised, [prices.change, prices.shortfall]
 
@@ -157,21 +153,31 @@ class ContainerPlanner:
         return Axis(model.states, model.transitions, np.log1p(units), costs, model.outrun, covers)
 
 
+def _known(used: float) -> float | None:
+    return used if 0 <= used < math.inf else None
+
+
 @compiled
-def _misfits(held: Floats, target: Floats, near: Floats, far: Floats) -> tuple[Floats, Floats]:
-    """Return each plan's best size, moved to the held one where that is too low, or too high."""
-    too_low, too_high = near.copy(), far.copy()
-    for kind in range(len(held)):
-        if held[kind] < target[kind] - 1e-9:
-            too_low[kind] = min(held[kind], near[kind])
-        if held[kind] > target[kind] + 1e-9:
-            too_high[kind] = max(held[kind], far[kind])
-    return too_low, too_high
+def _mark(trail: Singles, place: int, near: float, far: float, memory: float) -> None:
+    for plan, forecast in enumerate((near, far)):
+        trail[place, plan, CPU] = np.rint(forecast * _TRAIL_PARTS) / _TRAIL_PARTS
+        trail[place, plan, MEMORY] = np.rint(memory * _TRAIL_PARTS) / _TRAIL_PARTS
 
 
-def _as_levels(size: Sequence[float]) -> Floats:
-    return np.array([math.log1p(size[CPU] / MILLICORES_A_UNIT), math.log(max(size[MEMORY], 1))])
+def _target(near: Reading, far: Reading) -> Pair:
+    """Go halfway between the two plans, or higher if the near one would soon change again."""
+    near_cpu, near_memory = near.best
+    cpu, memory = (near_cpu + far.best[CPU]) / 2, (near_memory + far.best[MEMORY]) / 2
+    for _ in range(4):
+        if not near.regret(min(cpu, near_cpu), min(memory, near_memory)) > _MOST_REGRET_ON_ARRIVAL:
+            break
+        cpu, memory = max(cpu, (cpu + near_cpu) / 2), max(memory, (memory + near_memory) / 2)
+    return cpu, memory
 
 
-def _as_size(levels: Sequence[float]) -> tuple[float, float]:
-    return math.expm1(levels[CPU]) * MILLICORES_A_UNIT, math.exp(levels[MEMORY])
+def _as_levels(cpu: float, memory: float) -> Pair:
+    return math.log1p(cpu / MILLICORES_A_UNIT), math.log(max(memory, 1))
+
+
+def _as_size(cpu_level: float, memory_level: float) -> Pair:
+    return math.expm1(cpu_level) * MILLICORES_A_UNIT, math.exp(memory_level)

@@ -72,15 +72,63 @@ def _visits(factors: Floats, start: int) -> Floats:
 
 
 @compiled
-def _factor_held(transitions: Floats, ending: Floats, held: Ints) -> Floats:
+def _add_rows(total: Floats, matrix: Floats, rows: Ints, weights: Floats) -> None:
+    """Add the weighted rows to `total`, in order. Four at a time saves most loads and stores."""
+    whole = len(rows) - len(rows) % 4
+    for i in range(0, whole, 4):
+        a, b = np.uint64(rows[i]), np.uint64(rows[i + 1])
+        c, d = np.uint64(rows[i + 2]), np.uint64(rows[i + 3])
+        of_a, of_b, of_c, of_d = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for j in range(len(total)):
+            half = total[j] + of_a * matrix[a, j] + of_b * matrix[b, j]
+            total[j] = half + of_c * matrix[c, j] + of_d * matrix[d, j]
+    for i in range(whole, len(rows)):
+        a, of_a = np.uint64(rows[i]), weights[i]
+        for j in range(len(total)):
+            total[j] += of_a * matrix[a, j]
+
+
+@compiled
+def _add_expected(totals: Floats, transitions: Floats, amounts: Floats) -> None:
+    """Add `transitions @ amounts` to `totals`, skipping the moves that cannot happen."""
+    reached, chances = np.empty(len(transitions), np.int64), np.empty(len(transitions))
+    for s in range(len(transitions)):
+        count = 0
+        for j in range(len(transitions)):
+            reached[count], chances[count] = j, transitions[s, j]
+            count += transitions[s, j] != 0.0
+        _add_rows(totals[s], amounts, reached[:count], chances)
+
+
+@compiled
+def _transposed(matrix: Floats) -> Floats:
+    result = np.empty((matrix.shape[1], matrix.shape[0]))
+    for i in range(len(result)):
+        for j in range(len(matrix)):
+            result[i, j] = matrix[j, i]
+    return result
+
+
+@compiled
+def _held_states(hold: Bools) -> tuple[Ints, Ints]:
+    """Return the states that hold each allocation, at the start of its row, and their counts."""
+    held, counts = np.empty(hold.shape, np.int64), np.empty(len(hold), np.int64)
+    for a in range(len(hold)):
+        count = 0
+        for s in range(hold.shape[1]):
+            held[a, count] = s
+            count += hold[a, s]
+        counts[a] = count
+    return held, counts
+
+
+@compiled
+def _factor_held(transitions: Floats, ending: Floats, leaving: Floats, held: Ints) -> Floats:
     """Factor the demand chain, cut down to the states in which one allocation is held."""
-    moves = np.empty((len(held), len(held)))
-    leaks = np.zeros(len(held))
+    moves, leaks = np.empty((len(held), len(held))), np.empty(len(held))
     for i in range(len(held)):
-        state, leak = np.uint64(held[i]), 0.0
-        for j in range(len(ending)):
-            leak += transitions[state, j] * ending[j]
-        leaks[i] = leak
+        state = np.uint64(held[i])
+        leaks[i] = leaving[state]
         for j in range(len(held)):
             other = np.uint64(held[j])
             moves[i, j] = transitions[state, other] * (1.0 - ending[other])
@@ -131,13 +179,19 @@ def evaluate(
     levels, states = costs.shape
     count = stays.shape[1]
     targets = count - states  # where the targets' stays begin, to which an escape leads
-    held = [np.flatnonzero(hold[a]) for a in range(levels)]
-    paying, ending = np.empty((levels, states)), np.empty((levels, states))
-    for a in range(levels):
-        for s in range(states):
-            paying[a, s] = (1.0 - escape) * (outrun[a, s] if hold[a, s] else 1.0)
-            ending[a, s] = paying[a, s] + escape
-    factors = [_factor_held(transitions, ending[a], held[a]) for a in range(levels)]
+    held, sizes = _held_states(hold)
+    # These are [s, a], so that the longest loops run along the allocations.
+    paying, ending = np.empty((states, levels)), np.empty((states, levels))
+    for s in range(states):
+        for a in range(levels):
+            paying[s, a] = (1.0 - escape) * (outrun[a, s] if hold[a, s] else 1.0)
+            ending[s, a] = paying[s, a] + escape
+    leaving = np.zeros((states, levels))
+    _add_expected(leaving, transitions, ending)
+    factors = [
+        _factor_held(transitions, ending[:, a], leaving[:, a], held[a, : sizes[a]])
+        for a in range(levels)
+    ]
 
     ends = np.zeros((count, count))
     steps, stay_costs = np.zeros(count), np.zeros(count)
@@ -146,40 +200,39 @@ def evaluate(
         for s in range(stays[1, stay]):
             start += hold[a, s]
         visits = _visits(factors[a], start)
-        arrivals, own = np.zeros(states), held[a]
-        for i in range(len(visits)):
-            state, here = own[i], visits[i]
-            steps[stay] += here
-            stay_costs[stay] += here * costs[a, state]
-            for j in range(states):
-                arrivals[j] += here * transitions[state, j]
+        arrivals, own = np.zeros(states), held[a, : sizes[a]]
+        _add_rows(arrivals, transitions, own, visits)
+        stay_steps = cost = 0.0
+        for i in range(len(own)):
+            stay_steps += visits[i]
+            cost += visits[i] * costs[a, own[i]]
         for j in range(states):
-            stay_costs[stay] += prices[a, j] * paying[a, j] * arrivals[j]
-            ends[stay, targets + j] = arrivals[j] * ending[a, j]
+            cost += prices[a, j] * paying[j, a] * arrivals[j]
+            ends[stay, targets + j] = arrivals[j] * ending[j, a]
             if routes[a, j] < targets:
                 ends[stay, targets + j] = arrivals[j] * escape
-                ends[stay, routes[a, j]] = arrivals[j] * paying[a, j]
+                ends[stay, routes[a, j]] = arrivals[j] * paying[j, a]
+        steps[stay], stay_costs[stay] = stay_steps, cost
     average, fresh, horizon = _solve_renewals(ends, steps, stay_costs)
 
-    values = np.empty((levels, states))
-    arriving = np.ascontiguousarray(transitions.T)
+    # First the value of one step and of a stay that ends there, then that of one that goes on.
+    ended, onward = np.empty((states, levels)), np.empty((states, levels))
+    for s in range(states):
+        escaped = fresh[targets + s]
+        for a in range(levels):
+            detour = fresh[np.uint64(routes[a, s])] - escaped
+            onward[s, a] = ending[s, a] * escaped + paying[s, a] * (prices[a, s] + detour)
+            ended[s, a] = costs[a, s] - average
+    _add_expected(ended, transitions, onward)
+    values, arriving, room = _transposed(ended), _transposed(transitions), np.empty(states)
     for a in range(levels):
-        value = values[a]
-        for s in range(states):
-            value[s] = costs[a, s] - average
-        for j in range(states):
-            detour = fresh[routes[a, j]] - fresh[targets + j]
-            onward = ending[a, j] * fresh[targets + j] + paying[a, j] * (prices[a, j] + detour)
-            for s in range(states):
-                value[s] += arriving[j, s] * onward
-        own = held[a]
-        kept = value[own]
+        own, kept = held[a, : sizes[a]], room[: sizes[a]]
+        for i in range(len(own)):
+            kept[i] = values[a, own[i]]
         _substitute(factors[a], kept)
-        for i in range(len(kept)):
-            j = own[i]
-            onward = (1.0 - ending[a, j]) * kept[i]
-            for s in range(states):
-                value[s] += arriving[j, s] * onward
+        for i in range(len(own)):
+            kept[i] *= 1.0 - ending[own[i], a]
+        _add_rows(values[a], arriving, own, kept)
     return average, values, horizon
 
 
