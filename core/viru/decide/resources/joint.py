@@ -12,7 +12,7 @@ import numpy as np
 from viru.decide.arrays import Bools, Floats, Ints, Singles
 from viru.decide.jit import compiled
 from viru.decide.regression.rounding import all_to_digits
-from viru.decide.solver.policy_iteration import Problem, best_plan
+from viru.decide.solver.policy_iteration import Plan, Problem, best_plan
 
 # A gain below this share of a change's price is not worth another round of the solver.
 _SLACK = 1e-3
@@ -79,6 +79,17 @@ def joint_problem(first: Axis, second: Axis, visited: Floats) -> tuple[Problem, 
     return problem, np.column_stack([first.states[i], second.states[j]])
 
 
+def _cheapest_for_a_step(problem: Problem, change_cost: float) -> Plan:
+    """Return a plan to start from.
+
+    The solver's own start, the smallest sizes, is so dear that its next plan holds nearly every
+    size in every state. That one round takes longer than all the others together.
+    """
+    costs = np.where(problem.covers, problem.costs + change_cost * problem.outrun, np.inf)
+    target = costs.argmin(axis=0)
+    return Plan(np.arange(len(costs))[:, None] == target, target)
+
+
 class JointPlan:
     """A solved problem, which can be read between its states and between its sizes."""
 
@@ -91,7 +102,8 @@ class JointPlan:
 
     def solve(self, first: Axis, second: Axis, visited: Floats, change_cost: float) -> None:
         problem, states = joint_problem(first, second, visited)
-        solved = best_plan(problem, change_cost, slack=_SLACK * change_cost)
+        start = _cheapest_for_a_step(problem, change_cost)
+        solved = best_plan(problem, change_cost, start=start, slack=_SLACK * change_cost)
         shape = len(states), len(first.sizes), len(second.sizes)
         regrets = (solved.regret.T / (change_cost + 1e-9)).reshape(shape)
         self.regrets = all_to_digits(regrets.ravel(), 7, 6).reshape(shape).astype(np.float32)
