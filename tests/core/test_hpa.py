@@ -9,7 +9,7 @@ import yaml
 
 from support import DAY, columns, settings, spec_with, wandering, write_trace
 from viru.baselines import hpa_tuned
-from viru.baselines.allowance import EXACT
+from viru.baselines.allowance import EXACT, Allowance
 from viru.baselines.hpa import Hpa, largest_in, new_window
 from viru.baselines.hpa_spec import Behavior
 from viru.baselines.readings import ready_lag
@@ -108,6 +108,32 @@ def test_the_search_finds_the_best_of_its_grid_and_then_better(
     without_random_tries(monkeypatch)
     on_the_grid = hpa_tuned.best_hpa(demand, wanted, warmup, saturate=saturate)
     assert cost(on_the_grid) == pytest.approx(least)
+
+
+@pytest.mark.parametrize("saturate", [False, True])
+@pytest.mark.parametrize(
+    ("startup", "steps_per_day"), [(0, 1440), (1, 288), (4, 1440), (3, 17_280)]
+)
+def test_the_search_gives_a_setting_the_cost_of_its_plain_run(startup, steps_per_day, saturate):
+    rng, warmup = np.random.default_rng(startup), 100
+    wanted = settings(startup=startup, steps_per_day=steps_per_day, cost=2.0)
+    rough = wandering(startup, 1500)
+    rough[300:330] = np.nan
+    for demand in (rough, rough.round()):  # whole numbers fall right on the edges of a tolerance
+        for _ in range(150):
+            search = hpa_tuned._Search(demand, wanted, warmup, saturate, Allowance(1, np.inf))
+            target, window, down, up, minimum = map(
+                int, rng.integers((2, 0, 0, 0, 1), (11, 3600, 6, 6, 15))
+            )
+            setting = hpa_tuned._Setting(
+                10 * target, search.nearest_window(window), 10 * down, 10 * up, minimum
+            )
+            search.try_with_minimums(setting, np.array([minimum]))
+            lag = saturate * ready_lag(wanted)
+            run = setting.as_hpa(wanted.max_replicas).run(demand, 86_400 / steps_per_day, lag)
+            idle = np.nansum((run - demand)[warmup:].clip(0))
+            changes = np.count_nonzero(np.diff(run[warmup - 1 :]))
+            assert search.best[0][0] == pytest.approx(idle + 2 * changes, abs=1e-3)
 
 
 def without_random_tries(monkeypatch):

@@ -11,13 +11,16 @@ import numpy as np
 
 from viru.decide.arrays import Floats, Ints, Shorts, Singles
 from viru.decide.forecast.history import MISSING, PARTS
+from viru.decide.forecast.lanes import borrowing
 from viru.decide.forecast.windows import (
     count_above,
-    differences,
     highest,
     lowest,
     mean,
+    mean_distance,
+    mean_move,
     quantile,
+    steepest_rise,
     ticks_since,
 )
 from viru.decide.jit import vectorized
@@ -28,14 +31,15 @@ _SEASONS, _RECALLS = 4, (7, 2, 8, 8)
 _BLOCKS = 12
 
 _LEVELS, _ROUGHNESS, _LIKENESS = 29, 25, 4
-_SHARED = _LEVELS + _ROUGHNESS + _SEASONS * _LIKENESS
+# So many features come first that are the same for every window.
+SHARED = _LEVELS + _ROUGHNESS + _SEASONS * _LIKENESS
 _OWN, _RECALLED = 10, 10
-COUNT = _SHARED + _OWN + _SEASONS * _RECALLED
+COUNT = SHARED + _OWN + _SEASONS * _RECALLED
 
-_DAY, _WEEK, _HOUR, _PERIOD = (_SHARED + _OWN + season * _RECALLED for season in range(_SEASONS))
+_DAY, _WEEK, _HOUR, _PERIOD = (SHARED + _OWN + season * _RECALLED for season in range(_SEASONS))
 # The features that a forecast may start from: two recent means, recent peaks, and recalled ones.
 ANCHORS = (
-    7, 9, 14, 17, _SHARED + 5, _DAY + 2, _DAY + 3, _DAY + 5, _WEEK + 2, _HOUR + 5, _PERIOD + 2,
+    7, 9, 14, 17, SHARED + 5, _DAY + 2, _DAY + 3, _DAY + 5, _WEEK + 2, _HOUR + 5, _PERIOD + 2,
 )  # fmt: skip
 
 
@@ -64,28 +68,28 @@ def describe(
     levels: Shorts, now: int, day: float, period: int, windows: Ints, rows: Singles
 ) -> float:
     """Fill a row for each window, given as its first and last tick from now. Return the unit."""
-    quick, slow = differences(levels, now - 15, now, 1), differences(levels, now - 255, now, 1)
-    unit = (quick[1] + slow[1]) / 2 + _LEAST_UNIT
+    quick, slow = mean_distance(levels, now - 15, now, 1), mean_distance(levels, now - 255, now, 1)
+    unit = (quick[0] + slow[0]) / 2 + _LEAST_UNIT
     shared = rows[0]
     _levels(levels, now, int(day), unit, shared)
     _roughness(levels, now, int(day), unit, shared[_LEVELS:])
     for row in range(len(windows)):
-        _own(levels, now, day, unit, windows[row, 0], windows[row, 1], rows[row, _SHARED:])
+        _own(levels, now, day, unit, windows[row, 0], windows[row, 1], rows[row, SHARED:])
     periods, pasts = (day, 7 * day, max(day / 24, 1.0), float(period)), np.empty((8, 3))
     for season in range(_SEASONS):
         past, place = pasts[: _RECALLS[season]], _LEVELS + _ROUGHNESS + season * _LIKENESS
         _likeness(levels, now, periods[season], unit, past, shared[place:])
         for row in range(len(windows)):
             first, last = windows[row, 0], windows[row, 1]
-            out = rows[row, _SHARED + _OWN + season * _RECALLED :]
+            out = rows[row, SHARED + _OWN + season * _RECALLED :]
             _recall(levels, now, periods[season], unit, past, first, last, out)
     for row in range(1, len(windows)):
-        for i in range(_SHARED):
+        for i in range(SHARED):
             rows[row, i] = shared[i]
     return unit / PARTS
 
 
-@vectorized
+@borrowing
 def _levels(levels: Shorts, now: int, day: int, unit: float, out: Singles) -> None:
     for i, back in enumerate((1, 2, 3, 4, 6, 10)):
         out[i] = levels[max(now - back, 0)]
@@ -103,14 +107,14 @@ def _levels(levels: Shorts, now: int, day: int, unit: float, out: Singles) -> No
         out[i] = _seen(float(out[i]), float(levels[now]), unit)
 
 
-@vectorized
+@borrowing
 def _roughness(levels: Shorts, now: int, day: int, unit: float, out: Singles) -> None:
     present = int(levels[now])
     for i, ticks in enumerate((4, 16, 64, 256, day, 4 * day)):
-        _, size, rise, _ = differences(levels, now + 1 - ticks, now, 1)
-        out[i], out[6 + i] = _ratio(size, unit), _ratio(rise, 3 * unit)
+        out[i] = _ratio(mean_distance(levels, now + 1 - ticks, now, 1)[0], unit)
+        out[6 + i] = _ratio(steepest_rise(levels, now + 1 - ticks, now), 3 * unit)
     for i, (ticks, lag) in enumerate(((48, 3), (256, 8), (720, 40))):
-        out[12 + i] = _ratio(differences(levels, now + 1 - ticks, now, lag)[1], unit)
+        out[12 + i] = _ratio(mean_distance(levels, now + 1 - ticks, now, lag)[0], unit)
     known = 0
     for i, ticks in enumerate((60, day, 7 * day)):
         known = count_above(levels, now + 1 - ticks, now, MISSING)
@@ -125,7 +129,7 @@ def _roughness(levels: Shorts, now: int, day: int, unit: float, out: Singles) ->
     out[24] = 1 - count_above(levels, now - 15, now, MISSING) / 16
 
 
-@vectorized
+@borrowing
 def _own(
     levels: Shorts, now: int, day: float, unit: float, first: int, last: int, out: Singles
 ) -> None:
@@ -152,7 +156,7 @@ def _own(
     out[8], out[9] = squash(rises / max(count, 1) / unit), squash(largest_rise / unit)
 
 
-@vectorized
+@borrowing
 def _likeness(
     levels: Shorts, now: int, period: float, unit: float, past: Floats, out: Singles
 ) -> None:
@@ -165,12 +169,13 @@ def _likeness(
     total = near = far = offset = shape = 0.0
     for i in range(len(past)):
         lag = round((i + 1) * period)
-        above, mismatch, _, pairs = differences(levels, now - 44, now, lag)
-        _, long_mismatch, _, long_pairs = differences(levels, now + 1 - span, now, lag)
+        mismatch, pairs = mean_distance(levels, now - 44, now, lag)
+        long_mismatch, long_pairs = mean_distance(levels, now + 1 - span, now, lag)
         mismatch = mismatch if pairs else 4 * unit
         long_mismatch = long_mismatch if long_pairs else 4 * unit
         weight = 0.9**i / (mismatch + long_mismatch + unit / 4) ** 2
-        just_above = differences(levels, now - 2, now, lag)[0]
+        above = mean_move(levels, now - 44, now, lag)
+        just_above = mean_move(levels, now - 2, now, lag)
         past[i, 0], past[i, 1], past[i, 2] = weight, just_above, above
         if pairs:
             total, offset = total + weight, offset + weight * above
@@ -181,7 +186,7 @@ def _likeness(
     out[2], out[3] = squash(offset / total / unit), squash(shape / total / unit)
 
 
-@vectorized
+@borrowing
 def _recall(
     levels: Shorts, now: int, period: float, unit: float, past: Floats, first: int, last: int,
     out: Singles,
@@ -193,8 +198,8 @@ def _recall(
     count = 0
     for i in range(len(past)):
         then = now - round((i + 1) * period)
-        peak = highest(levels, then + first, min(then + last, now))
-        if then + last > now or peak == MISSING:
+        peak = highest(levels, then + first, then + last) if then + last <= now else MISSING
+        if peak == MISSING:
             continue
         weight, count = past[i, 0], count + 1
         latest = peak if count == 1 else latest
@@ -205,7 +210,8 @@ def _recall(
         shifted += weight * (peak + past[i, 2])
         usual = mean(levels, then + (first + last) // 2, then + last)
         later += weight * ((peak if usual == MISSING else usual) + past[i, 1])
-        wide += weight * highest(levels, then + first, min(then + last + margin, now))
+        just_after = highest(levels, then + last + 1, min(then + last + margin, now))
+        wide += weight * max(peak, just_after)
     if not count:
         for i in range(_RECALLED):
             out[i] = 0.0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from viru.decide.arrays import Shorts
+from viru.decide.arrays import Bools, Ints, Shorts
 from viru.decide.jit import vectorized
 
 MISSING = -1
@@ -104,11 +104,18 @@ def _append(levels: Shorts, level: int, missed: int) -> None:
             break
 
 
+def _sums_around(values: Shorts | Bools) -> Ints:
+    """Add up the `_TREND_TICKS` values of which each is the middle."""
+    reach = _TREND_TICKS // 2
+    sums: Ints = np.concatenate((np.zeros(reach + 1, int), values, np.zeros(reach, int))).cumsum()
+    return sums[_TREND_TICKS:] - sums[:-_TREND_TICKS]
+
+
 def strongest_period(levels: Shorts, day: float) -> int:
     """Return the period, of up to half a day, with which the last days' quick moves best repeat."""
     recent = levels[-max(round(_PERIOD_DAYS * min(day, TICKS_A_DAY)), 2 * _TREND_TICKS) :]
-    known, box = recent != MISSING, np.ones(_TREND_TICKS)
-    trend = np.convolve(recent * known, box, "same") / np.convolve(known, box, "same").clip(1)
+    known = recent != MISSING
+    trend = _sums_around(recent * known) / _sums_around(known).clip(1)
     moves = (recent - trend) * known
     moves = np.sign(moves) * np.sqrt(np.abs(moves))  # so that one spike does not decide
     size = 1 << (len(moves) * 5 // 4).bit_length()

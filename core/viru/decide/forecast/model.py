@@ -10,6 +10,7 @@ from viru.decide.forecast import mixture, network
 from viru.decide.forecast.features import examples
 from viru.decide.forecast.history import MISSING, History, strongest_period
 from viru.decide.forecast.pretrained import GRAIN, pretrained
+from viru.decide.jit import vectorized
 
 _LESSON_TICKS, _PERIOD_TICKS = 30, 120
 _MOMENTS, _WINDOWS = 24, 4
@@ -104,7 +105,19 @@ class Model:
         step = gradient / pretrained().steepness
         step /= max(math.sqrt(np.square(step).mean()) / _LONGEST_STEP, 1.0)
         rate = _RATE / (1 + min(days / _SLOWING_DAYS, 2)) / GRAIN
-        self.learned = np.round(self.learned - rate * step).clip(-_FARTHEST, _FARTHEST)
+        step *= rate
+        self._learned, self._weights = _moved(self._learned, step, pretrained().forecast)
+
+
+@vectorized
+def _moved(learned: Shorts, step: Singles, origin: Singles) -> tuple[Shorts, Singles]:
+    """Return `learned` less a step, and the weights that this gives."""
+    grains, weights = np.empty(len(step), np.int16), np.empty(len(step), np.float32)
+    for i in range(len(step)):
+        moved = np.rint(np.float32(learned[i]) - step[i])
+        grains[i] = min(max(moved, np.float32(-_FARTHEST)), np.float32(_FARTHEST))
+        weights[i] = origin[i] + np.float32(grains[i]) * np.float32(GRAIN)
+    return grains, weights
 
 
 def _ticks_a_lesson(day: float) -> float:
