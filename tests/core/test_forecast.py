@@ -5,7 +5,6 @@ import pytest
 
 from support import DAY, settings, wandering
 from viru.decide.forecast import mixture, network
-from viru.decide.forecast import windows as summaries
 from viru.decide.forecast.features import examples
 from viru.decide.forecast.history import MISSING, PARTS, History, demand_at, strongest_period
 from viru.decide.forecast.model import Model
@@ -107,43 +106,3 @@ def test_what_was_learned_beside_other_pretrained_weights_is_dropped():
     assert (model.learned == 7).all()
     model.version = pretrained().version + 1
     assert (model.weights == pretrained().forecast).all()
-
-
-@pytest.mark.parametrize("length", [5, 16, 150])
-def test_summaries_of_a_span_equal_the_plain_ones(length):
-    rng = np.random.default_rng(length)
-    levels = np.where(rng.random(length) < 0.2, MISSING, rng.integers(0, 32_001, length))
-    levels = levels.astype(np.int16)
-    for first, last, lag in rng.integers((-20, -5, 1), (length + 3, length, 40), (1500, 3)):
-        ticks = [t for t in range(max(first, 0), last + 1) if levels[t] != MISSING]
-        known, span = [int(levels[t]) for t in ticks], (levels, first, last)
-        moves, steps = (
-            [
-                int(levels[t]) - int(levels[t - back])
-                for t in ticks
-                if t >= back and levels[t - back] != MISSING
-            ]
-            for back in (lag, 1)
-        )
-        pairs = max(len(moves), 1)
-        assert summaries.highest(*span) == max(known, default=MISSING)
-        assert summaries.lowest(*span) == min(known, default=MISSING)
-        assert summaries.mean(*span) == (sum(known) / len(known) if known else MISSING)
-        assert summaries.count_above(*span, 9000) == sum(level > 9000 for level in known)
-        assert summaries.mean_move(*span, lag) == sum(moves) / pairs
-        assert summaries.mean_distance(*span, lag) == (sum(map(abs, moves)) / pairs, len(moves))
-        assert summaries.steepest_rise(*span) == max([0, *steps])
-
-
-def test_a_row_has_the_plain_outputs_and_the_very_same_in_any_batch():
-    rng, widths = np.random.default_rng(0), (20, 124, 48, 4)
-    weights = rng.normal(0, 0.3, network.weight_count(widths)).astype(np.float32)
-    inputs = rng.normal(size=(6, 20)).astype(np.float32)
-    inputs[:, :9] = inputs[0, :9]
-    outputs, plain = network.forward(weights, widths, inputs)[2], inputs
-    for matrix, biases in network.layers(weights, widths):
-        sums = plain @ matrix + biases
-        plain = sums.clip(0)
-    assert outputs == pytest.approx(sums, abs=1e-4)
-    assert (network.forward(weights, widths, inputs, 9)[2] == outputs).all()
-    assert (network.forward(weights, widths, inputs[3:4])[2] == outputs[3]).all()

@@ -11,16 +11,13 @@ import numpy as np
 
 from viru.decide.arrays import Floats, Ints, Shorts, Singles
 from viru.decide.forecast.history import MISSING, PARTS
-from viru.decide.forecast.lanes import borrowing
 from viru.decide.forecast.windows import (
     count_above,
+    differences,
     highest,
     lowest,
     mean,
-    mean_distance,
-    mean_move,
     quantile,
-    steepest_rise,
     ticks_since,
 )
 from viru.decide.jit import vectorized
@@ -31,15 +28,14 @@ _SEASONS, _RECALLS = 4, (7, 2, 8, 8)
 _BLOCKS = 12
 
 _LEVELS, _ROUGHNESS, _LIKENESS = 29, 25, 4
-# So many features come first that are the same for every window.
-SHARED = _LEVELS + _ROUGHNESS + _SEASONS * _LIKENESS
+_SHARED = _LEVELS + _ROUGHNESS + _SEASONS * _LIKENESS
 _OWN, _RECALLED = 10, 10
-COUNT = SHARED + _OWN + _SEASONS * _RECALLED
+COUNT = _SHARED + _OWN + _SEASONS * _RECALLED
 
-_DAY, _WEEK, _HOUR, _PERIOD = (SHARED + _OWN + season * _RECALLED for season in range(_SEASONS))
+_DAY, _WEEK, _HOUR, _PERIOD = (_SHARED + _OWN + season * _RECALLED for season in range(_SEASONS))
 # The features that a forecast may start from: two recent means, recent peaks, and recalled ones.
 ANCHORS = (
-    7, 9, 14, 17, SHARED + 5, _DAY + 2, _DAY + 3, _DAY + 5, _WEEK + 2, _HOUR + 5, _PERIOD + 2,
+    7, 9, 14, 17, _SHARED + 5, _DAY + 2, _DAY + 3, _DAY + 5, _WEEK + 2, _HOUR + 5, _PERIOD + 2,
 )  # fmt: skip
 
 
@@ -68,28 +64,28 @@ def describe(
     levels: Shorts, now: int, day: float, period: int, windows: Ints, rows: Singles
 ) -> float:
     """Fill a row for each window, given as its first and last tick from now. Return the unit."""
-    quick, slow = mean_distance(levels, now - 15, now, 1), mean_distance(levels, now - 255, now, 1)
-    unit = (quick[0] + slow[0]) / 2 + _LEAST_UNIT
+    quick, slow = differences(levels, now - 15, now, 1), differences(levels, now - 255, now, 1)
+    unit = (quick[1] + slow[1]) / 2 + _LEAST_UNIT
     shared = rows[0]
     _levels(levels, now, int(day), unit, shared)
     _roughness(levels, now, int(day), unit, shared[_LEVELS:])
     for row in range(len(windows)):
-        _own(levels, now, day, unit, windows[row, 0], windows[row, 1], rows[row, SHARED:])
+        _own(levels, now, day, unit, windows[row, 0], windows[row, 1], rows[row, _SHARED:])
     periods, pasts = (day, 7 * day, max(day / 24, 1.0), float(period)), np.empty((8, 3))
     for season in range(_SEASONS):
         past, place = pasts[: _RECALLS[season]], _LEVELS + _ROUGHNESS + season * _LIKENESS
         _likeness(levels, now, periods[season], unit, past, shared[place:])
         for row in range(len(windows)):
             first, last = windows[row, 0], windows[row, 1]
-            out = rows[row, SHARED + _OWN + season * _RECALLED :]
+            out = rows[row, _SHARED + _OWN + season * _RECALLED :]
             _recall(levels, now, periods[season], unit, past, first, last, out)
     for row in range(1, len(windows)):
-        for i in range(SHARED):
+        for i in range(_SHARED):
             rows[row, i] = shared[i]
     return unit / PARTS
 
 
-@borrowing
+@vectorized
 def _levels(levels: Shorts, now: int, day: int, unit: float, out: Singles) -> None:
     for i, back in enumerate((1, 2, 3, 4, 6, 10)):
         out[i] = levels[max(now - back, 0)]
@@ -107,14 +103,14 @@ def _levels(levels: Shorts, now: int, day: int, unit: float, out: Singles) -> No
         out[i] = _seen(float(out[i]), float(levels[now]), unit)
 
 
-@borrowing
+@vectorized
 def _roughness(levels: Shorts, now: int, day: int, unit: float, out: Singles) -> None:
     present = int(levels[now])
     for i, ticks in enumerate((4, 16, 64, 256, day, 4 * day)):
-        out[i] = _ratio(mean_distance(levels, now + 1 - ticks, now, 1)[0], unit)
-        out[6 + i] = _ratio(steepest_rise(levels, now + 1 - ticks, now), 3 * unit)
+        _, size, rise, _ = differences(levels, now + 1 - ticks, now, 1)
+        out[i], out[6 + i] = _ratio(size, unit), _ratio(rise, 3 * unit)
     for i, (ticks, lag) in enumerate(((48, 3), (256, 8), (720, 40))):
-        out[12 + i] = _ratio(mean_distance(levels, now + 1 - ticks, now, lag)[0], unit)
+        out[12 + i] = _ratio(differences(levels, now + 1 - ticks, now, lag)[1], unit)
     known = 0
     for i, ticks in enumerate((60, day, 7 * day)):
         known = count_above(levels, now + 1 - ticks, now, MISSING)
@@ -129,7 +125,7 @@ def _roughness(levels: Shorts, now: int, day: int, unit: float, out: Singles) ->
     out[24] = 1 - count_above(levels, now - 15, now, MISSING) / 16
 
 
-@borrowing
+@vectorized
 def _own(
     levels: Shorts, now: int, day: float, unit: float, first: int, last: int, out: Singles
 ) -> None:
@@ -156,7 +152,7 @@ def _own(
     out[8], out[9] = squash(rises / max(count, 1) / unit), squash(largest_rise / unit)
 
 
-@borrowing
+@vectorized
 def _likeness(
     levels: Shorts, now: int, period: float, unit: float, past: Floats, out: Singles
 ) -> None:
@@ -169,13 +165,12 @@ def _likeness(
     total = near = far = offset = shape = 0.0
     for i in range(len(past)):
         lag = round((i + 1) * period)
-        mismatch, pairs = mean_distance(levels, now - 44, now, lag)
-        long_mismatch, long_pairs = mean_distance(levels, now + 1 - span, now, lag)
+        above, mismatch, _, pairs = differences(levels, now - 44, now, lag)
+        _, long_mismatch, _, long_pairs = differences(levels, now + 1 - span, now, lag)
         mismatch = mismatch if pairs else 4 * unit
         long_mismatch = long_mismatch if long_pairs else 4 * unit
         weight = 0.9**i / (mismatch + long_mismatch + unit / 4) ** 2
-        above = mean_move(levels, now - 44, now, lag)
-        just_above = mean_move(levels, now - 2, now, lag)
+        just_above = differences(levels, now - 2, now, lag)[0]
         past[i, 0], past[i, 1], past[i, 2] = weight, just_above, above
         if pairs:
             total, offset = total + weight, offset + weight * above
@@ -186,7 +181,7 @@ def _likeness(
     out[2], out[3] = squash(offset / total / unit), squash(shape / total / unit)
 
 
-@borrowing
+@vectorized
 def _recall(
     levels: Shorts, now: int, period: float, unit: float, past: Floats, first: int, last: int,
     out: Singles,
@@ -198,8 +193,8 @@ def _recall(
     count = 0
     for i in range(len(past)):
         then = now - round((i + 1) * period)
-        peak = highest(levels, then + first, then + last) if then + last <= now else MISSING
-        if peak == MISSING:
+        peak = highest(levels, then + first, min(then + last, now))
+        if then + last > now or peak == MISSING:
             continue
         weight, count = past[i, 0], count + 1
         latest = peak if count == 1 else latest
@@ -210,8 +205,7 @@ def _recall(
         shifted += weight * (peak + past[i, 2])
         usual = mean(levels, then + (first + last) // 2, then + last)
         later += weight * ((peak if usual == MISSING else usual) + past[i, 1])
-        just_after = highest(levels, then + last + 1, min(then + last + margin, now))
-        wide += weight * max(peak, just_after)
+        wide += weight * highest(levels, then + first, min(then + last + margin, now))
     if not count:
         for i in range(_RECALLED):
             out[i] = 0.0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from viru.decide.arrays import Floats, Ints, Shorts, Singles
-from viru.decide.forecast.features import ANCHORS, COUNT, SHARED, describe, unsquash
+from viru.decide.forecast.features import ANCHORS, COUNT, describe, unsquash
 from viru.decide.forecast.history import PARTS, demand_at, level_covered_by, level_of
 from viru.decide.forecast.mixture import CENTRE, CURVES, MEAN, SHARE, SPREAD, WIDTHS, read
 from viru.decide.forecast.network import forward
@@ -82,7 +82,7 @@ def look_ahead(
     """`allowed` is empty if any size is, and otherwise holds `fewest` and `most`."""
     rows = np.empty((WINDOWS, COUNT), np.float32)
     unit = describe(levels, len(levels) - 1, day, period, windows, rows)
-    outputs, present = forward(weights, WIDTHS, rows, SHARED)[2], levels[-1] / PARTS
+    outputs, present = forward(weights, WIDTHS, rows)[2], levels[-1] / PARTS
     curves, blends = np.empty((WINDOWS, CURVES, 3)), np.empty((CURVES + 1, len(ANCHORS)))
     means, top = np.empty(WINDOWS), 0.0
     for window in range(WINDOWS):
