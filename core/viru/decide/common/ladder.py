@@ -8,7 +8,7 @@ MAX_LEVELS = 128
 
 def replicas_needed(demand: float) -> int:
     """Round demand up, forgiving the float error of a division by capacity."""
-    return math.ceil(min(demand, 1e15) - 1e-9)
+    return math.ceil((1e15 if demand > 1e15 else demand) - 1e-9)
 
 
 class Ladder:

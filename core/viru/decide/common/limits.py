@@ -24,7 +24,8 @@ class Limits:
 
     def covering(self, replicas: int) -> int:
         """Return the smallest size that has this many replicas, or else the largest."""
-        return at_least(self.allowed, min(max(replicas, self.fewest), self.most))
+        size = self.fewest if replicas < self.fewest else replicas
+        return at_least(self.allowed, self.most if size > self.most else size)
 
 
 class Scheduled(NamedTuple):

@@ -87,11 +87,15 @@ class Tuner:
         if self.still_for > _STILL_DAYS * settings.steps_per_day and current <= needed + 1:
             return
         self.samples += 1
-        memory = max(min(self.samples, self._SWING_DAYS * settings.steps_per_day), 1)
-        self.swing += (self.peak - demand - self.swing) / memory
-        memory = max(min(self.samples, _RECENT_DAYS * settings.steps_per_day), 1)
-        self.recent_swing += (self.peak - demand - self.recent_swing) / memory
+        self.swing += (self.peak - demand - self.swing) / self._memory(self._SWING_DAYS)
+        self.recent_swing += (self.peak - demand - self.recent_swing) / self._memory(_RECENT_DAYS)
         self._tune(short=short)
+
+    def _memory(self, days: float) -> float:
+        """Return the steps that a mean over so many days holds by now."""
+        steps = days * self._settings.steps_per_day
+        steps = self.samples if self.samples < steps else steps
+        return steps if steps > 1 else 1
 
     def _tune(self, *, short: bool) -> None:
         self.change_weight *= math.exp(-self._change_gain * min(self._change_rate, 1))

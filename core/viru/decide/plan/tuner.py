@@ -28,6 +28,7 @@ class Account:
     def __init__(self, rate: float, steps_per_day: float, steepness: float) -> None:
         self._steepness = steepness
         self._day, self._budget = steps_per_day, rate * steps_per_day
+        self._kept = max(1 - 1 / (_DEBT_DAYS * self._day), 0.0)
         self.debt, self.days = 0.0, 0.0
 
     def spend(self, events: int = 1) -> None:
@@ -35,9 +36,8 @@ class Account:
 
     def earn(self) -> None:
         """Let a step pass."""
-        kept = max(1 - 1 / (_DEBT_DAYS * self._day), 0.0)
-        self.days = self.days * kept + 1 / self._day
-        self.debt = max(self.debt * kept - 1 / self._day, -_MOST_DEBT)
+        self.days = self.days * self._kept + 1 / self._day
+        self.debt = max(self.debt * self._kept - 1 / self._day, -_MOST_DEBT)
 
     @property
     def interest(self) -> float:
@@ -72,8 +72,7 @@ class SteadyTuner(Tuner):
 
     def record(self, demand: float, current: int, *, short: bool) -> None:
         super().record(demand, current, short=short)
-        memory = max(min(self.samples, self._settings.steps_per_day / 24), 1)
-        self.latest_swing += (self.peak - demand - self.latest_swing) / memory
+        self.latest_swing += (self.peak - demand - self.latest_swing) / self._memory(1 / 24)
 
     def record_change(self) -> None:
         if self._settings.cost is None:
@@ -92,8 +91,10 @@ class SteadyTuner(Tuner):
         return self.samples / self._settings.steps_per_day
 
     def _gain(self, settled: float, rate: float) -> float:
-        gain = settled + _FIRST_DAYS_GAIN / (1 + min(self._days, 1e9) ** 2)
-        return min(gain / (rate * self._settings.steps_per_day), _MAX_GAIN)
+        days = self._days
+        gain = settled + _FIRST_DAYS_GAIN / (1 + days * days)
+        gain /= rate * self._settings.steps_per_day
+        return gain if gain < _MAX_GAIN else _MAX_GAIN
 
     def _move_change_weight(self, changes: float) -> None:
         factor = math.exp(self._gain(_CHANGE_GAIN, self._change_rate) * changes)

@@ -280,8 +280,8 @@ class Controller(BaseController[Settings, Observation, Decision]):
     def _by_plan(self, seen: Observation, needed: int, caution: Caution) -> Decision:
         current, limits = seen.current, self.limits_at(seen)
         least_price, is_day_spent = self._pace(seen.step)
-        prices = self._prices
-        prices = Prices(max(prices.change, least_price), prices.shortfall)
+        if (prices := self._prices).change < least_price:
+            prices = Prices(least_price, prices.shortfall)
         advice, held = self._advice(seen, needed, prices, limits)
         target = limits.covering(max(advice.target, needed))
         if (least := caution.least_target) and least.replicas > target:

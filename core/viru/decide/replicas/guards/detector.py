@@ -59,40 +59,44 @@ class SaturationDetector:
         cap.observe(reading, ready, pods, has_jumped=move > _NEW_PODS_MOVE)
         if seen.staying:
             self.descent.observe(seen, reading, cap)
-        is_near, is_reached = cap.is_near(load), cap.is_reached(load)
         knows_moves = self.samples > _RECENT_STEPS
-        is_leap = knows_moves and move > max(_LEAP_MOVES * self.usual_move, _LEAST_LEAP)
-        # A reading that is still creeping up has not met its cap, even at the highest load so far.
-        # But from just under the cap, a surge has no room to show as a leap.
-        is_steep = (
-            is_wary and cap.has_held and knows_moves and move > _STEEP_MOVES * self.usual_move
-        )
-        is_record = is_reached and move > 0 and not (is_leap or is_steep)
-        follows_pods = is_climbing and (move > _NEW_PODS_MOVE or cap.sizes_followed > 0)
-        is_capped = (
-            (seen.saturated and load >= _LEAST_THROTTLED_LOAD)
-            or cap.is_met(load)
-            or (is_reached and not is_record)
-            or (is_near and (follows_pods or self.descent.trial_steps_left > 0))
-        )
-
-        hovers = load >= self.lowest_capped_load and not is_record
-        if not is_near:
-            self.hover_steps = 0
-        elif math.isclose(reading, self.proven_reading, rel_tol=_SAME_READING):
-            # Not back to zero, since a noisy cap's readings pass this one by chance.
-            self.hover_steps = max(self.hover_steps + _STEPS_FOR_A_STRAY, 0)
-        elif is_leap and not cap.is_exact:
-            self.hover_steps = max(self.hover_steps, _STEPS_FOR_A_LEAP)
+        is_leap = knows_moves and move > _LEAST_LEAP and move > _LEAP_MOVES * self.usual_move
+        is_capped = seen.saturated and load >= _LEAST_THROTTLED_LOAD
+        if is_near := cap.is_near(load):
+            is_steep = (
+                is_wary and cap.has_held and knows_moves and move > _STEEP_MOVES * self.usual_move
+            )
+            # A reading that is still creeping up has not met its cap, even at the highest load so
+            # far. But from just under the cap, a surge has no room to show as a leap.
+            is_reached = cap.is_reached(load)
+            is_record = is_reached and move > 0 and not (is_leap or is_steep)
+            follows_pods = is_climbing and (move > _NEW_PODS_MOVE or cap.sizes_followed > 0)
+            is_capped |= (
+                cap.is_met(load)
+                or (is_reached and not is_record)
+                or follows_pods
+                or self.descent.trial_steps_left > 0
+            )
+            hovers = load >= self.lowest_capped_load and not is_record
+            self._count_hovering(reading, move, hovers=hovers, is_leap=is_leap)
         else:
-            is_flat = abs(move) < _FLAT_MOVES * self.usual_move
-            steps = self.hover_steps + (1 if hovers or is_flat else _STEPS_FOR_A_STRAY)
-            self.hover_steps = min(max(steps, 0), _HOVER_STEPS)
+            self.hover_steps = 0
         is_suspect = self.hover_steps >= _HOVER_STEPS
         if not (is_climbing or is_capped or is_suspect):
             self._learn(move, is_leap=is_leap)
         self.last_reading = reading
         return Signs(is_capped, is_suspect, is_near, move, is_leap)
+
+    def _count_hovering(self, reading: float, move: float, *, hovers: bool, is_leap: bool) -> None:
+        if math.isclose(reading, self.proven_reading, rel_tol=_SAME_READING):
+            # Not back to zero, since a noisy cap's readings pass this one by chance.
+            self.hover_steps = max(self.hover_steps + _STEPS_FOR_A_STRAY, 0)
+        elif is_leap and not self.cap.is_exact:
+            self.hover_steps = max(self.hover_steps, _STEPS_FOR_A_LEAP)
+        else:
+            is_flat = abs(move) < _FLAT_MOVES * self.usual_move
+            steps = self.hover_steps + (1 if hovers or is_flat else _STEPS_FOR_A_STRAY)
+            self.hover_steps = min(max(steps, 0), _HOVER_STEPS)
 
     def _learn(self, move: float, *, is_leap: bool) -> None:
         if self.samples:
