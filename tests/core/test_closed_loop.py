@@ -382,6 +382,13 @@ def test_a_look_at_the_scrape_that_the_last_pass_read_is_no_sign_of_a_cap():
     assert not is_urgent(workload.controller, Observation(601, 29.1, size, ready=30))
 
 
+def test_a_false_alarm_is_over_in_ten_minutes_however_slowly_pods_start():
+    workload = settled(20, shortfall=0.001, min_replicas=30, startup=120)
+    assert workload.run(math.inf)[0] >= 2 * 29
+    sizes = workload.run(20, 11)
+    assert min(sizes[:10]) >= 2 * 29 > sizes[10]
+
+
 def test_under_a_strict_target_a_climb_to_a_modest_rise_ends_with_room_to_spare():
     workload = settled(20, shortfall=0.001)
     demand = 1.25 * workload.sizes[-1]

@@ -48,6 +48,16 @@ def test_no_day_of_a_storm_has_over_twice_the_target_unless_demand_forces_it(see
     assert (sizes[changed] > sizes[changed - 1])[in_day > 2 * count].all()
 
 
+def test_the_first_start_up_counts_as_one_step_short():
+    def weight_after(short_steps):
+        tuner = SteadyTuner(settings(startup=12))
+        for step in range(20):
+            tuner.record(10, 10, short=step in short_steps)
+        return tuner.shortfall_weight
+
+    assert weight_after(range(12)) == weight_after([0]) < weight_after([0, 12])
+
+
 @pytest.mark.parametrize("startup", [1, 12, DAY, 60 * DAY])
 def test_one_sample_never_leads_far_above_itself(startup):
     assert 2 <= Controller(settings(startup=startup)).rehearse(0, 2.0).replicas <= 10

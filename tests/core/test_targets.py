@@ -117,6 +117,15 @@ def test_one_spike_leaves_no_trace_an_hour_later():
     assert simulate(spiked, policy)[after:].max() <= simulate(calm, policy)[after:].max() + 2
 
 
+def test_a_start_up_of_six_hours_costs_less_than_holding_the_peak_of_a_daily_cycle():
+    day = 1440
+    demand = noisy(0, 10 + 6 * np.sin(2 * np.pi * np.arange(10 * day) / day))
+    policy = settings(steps_per_day=day, target=Budget(24, day), shortfall=0.001, startup=360)
+    requested = simulate(demand, policy)
+    assert requested[-4 * day :].mean() < 0.95 * np.ceil(demand.max())
+    assert (ready_after(requested, 360) < demand)[-4 * day :].mean() <= 0.001
+
+
 @pytest.mark.parametrize("startup", [0, 1])
 def test_demand_that_alternates_faster_than_the_target_settles_high(startup):
     demand = np.tile([3.5, 3.5, 3.5, 8.5, 8.5, 8.5], 4 * DAY // 6)

@@ -19,6 +19,8 @@ _OWN = 12
 ROUNDING = 0.3
 # The range of μ over λ in which the network is believed. It was trained well inside it.
 _LEAST_RATIO, _MOST_RATIO = 0.01, 1e4
+# In ticks. It was trained on start-ups of up to 20, and far beyond that it holds too few replicas.
+_LONGEST_STARTUP = 64
 WIDTHS: Widths = (_OWN + WINDOWS * (len(_CHANCES) + 2), 48, 32, 4)
 
 
@@ -76,7 +78,10 @@ def refined_plan(
 ) -> tuple[float, float, float]:
     """Return the lowest size to hold, the size to change to, and the highest to hold."""
     plan = solve(outlook, windows, change, shortfall)
-    if _LEAST_RATIO * change < shortfall < _MOST_RATIO * change:
+    if (
+        _LEAST_RATIO * change < shortfall < _MOST_RATIO * change
+        and windows[0, 1] <= _LONGEST_STARTUP
+    ):
         row = describe(outlook, windows, change, shortfall, plan)
         shifts = forward(weights, WIDTHS, row)[2][0]
         for i in (LOWEST, BEST, HIGHEST):

@@ -56,7 +56,9 @@ class SteadyTuner(Tuner):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         clustering = (_COMMON_SHORTFALL / settings.shortfall) ** _CLUSTERING_POWER
-        self._shortfall_rate = shortfall_aim(settings, clustering)
+        # A surprise also lasts until new replicas are ready, so a slow start-up allows fewer.
+        lasting = math.sqrt(settings.planned_startup)
+        self._shortfall_rate = shortfall_aim(settings, max(clustering, lasting))
         self.change_weight = _CHANGE_START
         self.shortfall_weight = _within(self.shortfall_weight * clustering**2, _SHORTFALL_RANGE)
         self.latest_swing = 0.0
@@ -101,6 +103,8 @@ class SteadyTuner(Tuner):
         self.change_weight = _within(self.change_weight * factor, _CHANGE_RANGE)
 
     def _tune(self, *, short: bool) -> None:
+        # The first start-up is short at any price. Counted in full, it would raise μ for weeks.
+        short = short and not 1 < self.samples <= self._settings.planned_startup
         rate, has_target = self._shortfall_rate, self._settings.cost is None
         factor = math.exp(self._gain(_SHORTFALL_GAIN, rate) * (short - rate))
         self.shortfall_weight = _within(self.shortfall_weight * factor, _SHORTFALL_RANGE)

@@ -33,6 +33,8 @@ _SLOW_STEP, _FIRST_WAIT_DAYS, _SOON_DAYS = 1.5, 5 / 1440, 30 / 1440
 _NEW_LEVEL, _STRICT_NEW_LEVEL, _NEW_LEVEL_HEADROOM = 1.5, 1.1, 1.15
 # A noisy cap lets some readings dip, so a climb outlasts this many that are still near it.
 _DIPS = 8
+# Readings that stay off the cap for this long are demand, however slow the new pods are to start.
+_AWAITED_DAYS = 10 / 1440
 # Just under the load that set off the last climb, so that the size it began at is ruled out.
 _UNDER_THE_LAST = 0.999
 
@@ -41,7 +43,8 @@ class SaturationGuard:
     """The state of a climb off the cap."""
 
     def __init__(self, settings: Settings) -> None:
-        self._day, self._startup = settings.steps_per_day, settings.startup
+        self._day = settings.steps_per_day
+        self._awaited_steps = min(settings.startup, math.ceil(_AWAITED_DAYS * self._day - 1e-9))
         self._scrape_steps = scrape_steps(settings)
         # The paper's algorithm follows demand exactly, and so sits at its capacity on purpose.
         self._is_on = bool(settings.startup or settings.cost is None)
@@ -180,7 +183,7 @@ class SaturationGuard:
         """One lower reading calls off no pods, and a rate() is slow to show what new ones serve."""
         cap, usual_move, steps = self.detector.cap, self.detector.usual_move, self.steps_off_cap
         noise = max(2 * usual_move, _LEAST_NOISE)
-        awaits_pods = seen.requested > ready and steps <= self._startup
+        awaits_pods = seen.requested > ready and steps <= self._awaited_steps
         may_be_a_dip = signs.is_near_cap and (
             seen.requested > ready
             or (self.capped_steps > 1 and steps <= _DIPS and not cap.is_exact)
