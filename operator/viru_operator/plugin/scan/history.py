@@ -5,7 +5,12 @@ import numpy as np
 from viru.decide.arrays import Floats
 from viru.demand.prometheus import usage_queries
 from viru.demand.prometheus.client import Prometheus
-from viru.demand.prometheus.cpu_queries import CLIPPED_SHARE, CPU_SECONDS, SHORT_WINDOW
+from viru.demand.prometheus.cpu_queries import (
+    CLIPPED_SHARE,
+    CPU_SECONDS,
+    NOTHING_KNOWN,
+    SHORT_WINDOW,
+)
 from viru.demand.prometheus.pods import Pods
 from viru.demand.source import HistoryRequest
 from viru.demand.sources import demand_sources
@@ -70,7 +75,7 @@ async def _of_container(
 ) -> ContainerPast:
     loads, requests = np.full((2, request.count, 2), np.nan)
     own = server.pods, container.name, SHORT_WINDOW
-    known = await server.regularities(container.name, request)
+    known = await server.regularities(container.name, request) if container.cpu else NOTHING_KNOWN
     kinds = (
         ("cpu", CPU_SECONDS, usage_queries.busiest_cpu(*own, known)),
         ("memory", _WORKING_SET, usage_queries.peak_memory(*own)),

@@ -20,14 +20,14 @@ from viru.demand.prometheus.cpu_queries import (
     Regularities,
 )
 from viru.demand.prometheus.pods import Pods
-from viru.demand.prometheus.replies import RangeSamples
+from viru.demand.prometheus.replies import RangeSamples, TooMuchData
 from viru.demand.source import HistoryRequest
 from viru.spec.units import DAY
 
 _WINDOWS = (SHORT_WINDOW, LONG_WINDOW)
 # Surveys overlap by more than any query looks back.
 _SURVEYED = DAY + 3600
-_STEPS_WORTH_A_QUERY = 200
+_STEPS_WORTH_A_QUERY, _MOST_GAPS = 200, 8
 # Its window holds one sample, and never none, since surveys are asked on whole minutes.
 _SLOPE_OF_ONE_SAMPLE = "deriv(vector(1)[30s:1m])"
 
@@ -45,6 +45,8 @@ class Surveyed(Prometheus):
 
     pods: Pods = field(kw_only=True)
     was_throttled: bool = field(kw_only=True)
+    _gauges: frozenset[str] = field(kw_only=True)
+    """They are so light that a range needs no smaller pieces."""
     _known: dict[str, RangeSamples] = field(default_factory=dict, kw_only=True)
     _same: dict[str, str] = field(default_factory=dict, kw_only=True)
     """For a query, a cheaper one with the same answer."""
@@ -61,7 +63,13 @@ class Surveyed(Prometheus):
         windows = {0, *_WINDOWS, *(window // 2 for window in _WINDOWS)}
         gauges = {pods.ready_count(one): pods.ready_gauge(one) for one in windows}
         inherited = {one.name: getattr(server, one.name) for one in fields(server)}
-        return cls(**inherited, pods=pods, was_throttled=was_throttled, _same_where_found=gauges)
+        return cls(
+            **inherited,
+            pods=pods,
+            was_throttled=was_throttled,
+            _same_where_found=gauges,
+            _gauges=frozenset(gauges.values()),
+        )
 
     @property
     def partial(self) -> Bools:
@@ -99,7 +107,8 @@ class Surveyed(Prometheus):
         """Each query is sent once."""
         if query not in self._known:
             cheap = self._same_where_found.get(query) or self._same.get(query, query)
-            samples = await super().between(cheap, request, points)
+            is_gauge = cheap in self._gauges
+            samples = await super().between(cheap, request, MOST_POINTS if is_gauge else points)
             for gap in _gaps(samples.is_empty) if query in self._same_where_found else ():
                 part = HistoryRequest(
                     request.start + gap.start * request.step, request.step, len(gap)
@@ -110,16 +119,20 @@ class Surveyed(Prometheus):
 
 
 async def _is_ever_found(server: Prometheus, query: str, request: HistoryRequest) -> bool:
-    """Ask once a day. An answer that may lack data rules nothing out."""
+    """Ask once a day. A refusal, or an answer that may lack data, rules nothing out."""
     days = -(-request.count * request.step // DAY)
     end = request.start + (request.count - 1) * request.step
     daily = HistoryRequest(end - (days - 1) * DAY, DAY, days)
-    samples = await Prometheus.between(server, f"count({query})", daily)
+    try:
+        samples = await Prometheus.between(server, f"count({query})", daily)
+    except TooMuchData:
+        return True
     return bool((samples.values() > 0).any() or samples.partial.any())
 
 
 def _gaps(is_empty: Bools) -> list[range]:
-    """Return ranges that hold every empty step. Those that lie close together are one."""
+    """Return a few ranges that hold every empty step, split where those lie furthest apart."""
     empty = np.flatnonzero(is_empty)
-    runs = np.split(empty, np.flatnonzero(np.diff(empty) > _STEPS_WORTH_A_QUERY) + 1)
+    widest = np.sort(np.argsort(distances := np.diff(empty))[1 - _MOST_GAPS :])
+    runs = np.split(empty, widest[distances[widest] > _STEPS_WORTH_A_QUERY] + 1)
     return [range(run[0], run[-1] + 1) for run in runs if len(run)]
