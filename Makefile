@@ -55,6 +55,7 @@ bench: $(READY) ## Measure speed, savings against the HPA, KEDA and the VPA, inc
 	$(BIN)/python benchmarks/plain_replay.py
 	$(BIN)/python benchmarks/skimming.py
 	$(BIN)/python benchmarks/incidents.py
+	$(BIN)/python benchmarks/noisy_cap.py
 	$(BIN)/python benchmarks/queues.py
 	$(BIN)/python benchmarks/resources.py
 	$(BIN)/python benchmarks/pod_size.py

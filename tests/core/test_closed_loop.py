@@ -635,6 +635,25 @@ def test_a_noisy_cap_does_not_hide_most_of_the_shortfall(seed):
     assert is_short[4 * 1440 :].mean() < 0.02
 
 
+@pytest.mark.parametrize("roughness", [0.1, 0.5])
+def test_a_noisy_cap_does_not_hide_bursts_that_are_over_in_a_step(roughness):
+    demand = 30 * np.random.default_rng(0).lognormal(0, roughness, 6 * 1440)
+    workload = Workload(60, noise=0.01, shortfall=0.01)
+    workload.run(demand)
+    is_short = np.array(workload.sizes[:-1]) < demand
+    assert is_short[2 * 1440 :].mean() <= 0.011
+
+
+@pytest.mark.parametrize(("ready", "load", "is_capped"), [(90, 0.965, True), (50, 1.6, False)])
+def test_rough_demand_is_judged_by_the_pods_that_are_ready(ready, load, is_capped):
+    detector = settled(80).controller.guards.saturation.detector
+    detector.usual_move, detector.cap.highest = 0.18, 0.99
+    for reading in [0.85 * ready] * 8 + [load * ready]:
+        seen = Observation(0, reading, 100, ready=ready)
+        signs = detector.read(seen, reading, ready, is_climbing=False, is_wary=False)
+    assert detector._stops_rough_demand(load, signs.move, 100) == is_capped
+
+
 @pytest.mark.parametrize(("readings", "is_probed"), [([30.3], False), ([30.3, 30.6, 30.5], True)])
 def test_a_reading_that_a_climb_proved_hides_no_noisy_cap_around_it(readings, is_probed):
     detector = settled(30).controller.guards.saturation.detector

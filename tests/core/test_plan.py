@@ -48,7 +48,7 @@ def test_no_day_of_a_storm_has_over_twice_the_target_unless_demand_forces_it(see
     assert (sizes[changed] > sizes[changed - 1])[in_day > 2 * count].all()
 
 
-def test_the_first_start_up_counts_as_one_step_short():
+def test_the_first_start_up_counts_as_one_tick_short():
     def weight_after(short_steps):
         tuner = SteadyTuner(settings(startup=12))
         for step in range(20):

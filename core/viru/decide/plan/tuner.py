@@ -9,6 +9,7 @@ import math
 from viru.decide.common.decision import Prices
 from viru.decide.common.settings import Settings
 from viru.decide.common.tuner import MOST_GAIN_AT_ONCE, Tuner, shortfall_aim
+from viru.decide.plan.planner import tick_steps
 
 # Overspending by a day's budget multiplies a weight by e to this power; one event, by 28% at most.
 _CHANGE_GAIN, _SHORTFALL_GAIN, _FIRST_DAYS_GAIN, _MAX_GAIN = 1.5, 0.45, 0.6, 0.25
@@ -59,6 +60,7 @@ class SteadyTuner(Tuner):
         # A surprise also lasts until new replicas are ready, so a slow start-up allows fewer.
         lasting = math.sqrt(settings.planned_startup)
         self._shortfall_rate = shortfall_aim(settings, max(clustering, lasting))
+        self._tick = tick_steps(settings)
         self.change_weight = _CHANGE_START
         self.shortfall_weight = _within(self.shortfall_weight * clustering**2, _SHORTFALL_RANGE)
         self.latest_swing = 0.0
@@ -103,8 +105,8 @@ class SteadyTuner(Tuner):
         self.change_weight = _within(self.change_weight * factor, _CHANGE_RANGE)
 
     def _tune(self, *, short: bool) -> None:
-        # The first start-up is short at any price. Counted in full, it would raise μ for weeks.
-        short = short and not 1 < self.samples <= self._settings.planned_startup
+        # The first start-up is short at any price. Beyond a tick, it could raise μ for weeks.
+        short = short and not self._tick < self.samples <= self._settings.planned_startup
         rate, has_target = self._shortfall_rate, self._settings.cost is None
         factor = math.exp(self._gain(_SHORTFALL_GAIN, rate) * (short - rate))
         self.shortfall_weight = _within(self.shortfall_weight * factor, _SHORTFALL_RANGE)

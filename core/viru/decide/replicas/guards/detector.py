@@ -14,6 +14,8 @@ _LEAP_MOVES, _LEAST_LEAP, _STEEP_MOVES = 3, 0.05, 1.2
 # leapt there need not hover for as long, and one that strays takes back only half a step.
 _HOVER_MOVES, _FLAT_MOVES, _SAME_READING = 2, 0.1, 0.005
 _HOVER_STEPS, _STEPS_FOR_A_LEAP, _STEPS_FOR_A_STRAY = 8, 6, -0.5
+# Demand is rough if its usual move is above the first, or it has just risen by the second.
+_ROUGH_MOVE, _BURST_MOVE = 0.03, 0.25
 # A rise this large within a climb is that of the pods that were added.
 _NEW_PODS_MOVE = 0.25
 # A bursty container can be throttled while it is mostly idle, and more of them would not help.
@@ -75,6 +77,7 @@ class SaturationDetector:
                 cap.is_met(load)
                 or (is_reached and not is_record)
                 or follows_pods
+                or (knows_moves and self._stops_rough_demand(load, move, pods))
                 or self.descent.trial_steps_left > 0
             )
             hovers = load >= self.lowest_capped_load and not is_record
@@ -86,6 +89,14 @@ class SaturationDetector:
             self._learn(move, is_leap=is_leap)
         self.last_reading = reading
         return Signs(is_capped, is_suspect, is_near, move, is_leap)
+
+    def _stops_rough_demand(self, load: float, move: float, pods: int) -> bool:
+        """It is gone before it can hover. But with no cap, it would sometimes overshoot."""
+        cap, is_burst = self.cap, move > _BURST_MOVE
+        if not is_burst and max(cap.pod_counts) > pods:
+            load = cap.least_load  # the reading may be left over from pods that have gone
+        is_rough = is_burst or self.usual_move > _ROUGH_MOVE
+        return is_rough and cap.has_held and load <= cap.load and cap.may_hide(load)
 
     def _count_hovering(self, reading: float, move: float, *, hovers: bool, is_leap: bool) -> None:
         if math.isclose(reading, self.proven_reading, rel_tol=_SAME_READING):
