@@ -193,6 +193,33 @@ def test_one_wild_reading_of_the_backlog_does_not_go_to_max():
     assert workers.run([10.0] * 60)[-1] <= 11
 
 
+@pytest.mark.parametrize("reading", [0.0, 3.0, 40.0])
+@pytest.mark.parametrize("rise", [np.full(300, 30.0), np.linspace(10, 30, 300)])
+def test_a_backlog_reading_that_is_stuck_does_not_hide_a_rise(reading, rise):
+    workers = settled()
+    sizes = workers.run([*rise, *[30.0] * 60], backlog=reading)
+    assert max(workers.waits) < WAIT
+    assert 30 <= sizes[-1] <= sizes.max() <= 36
+
+
+def test_replicas_that_are_faster_than_stated_get_no_more_than_the_stated_capacity_asks():
+    workers = settled()
+    assert workers.run([30.0] * 300, speed=4).max() <= 36
+    assert not workers.controller.backlog.is_late
+
+
+def test_one_wild_reading_of_arrivals_is_not_taken_for_a_stuck_backlog():
+    workers = settled()
+    assert workers.run([10.0], demand=1e9)[0] <= 11
+
+
+def test_a_queue_that_is_purged_lets_the_size_fall():
+    workers = settled()
+    workers.run([100.0] * 5)
+    workers.waiting.clear()
+    assert workers.run([10.0] * 120)[-1] <= 12
+
+
 def test_with_no_backlog_reading_the_size_follows_arrivals_up_and_never_down():
     workers = settled()
     usual, unknown = workers.sizes[-1], {"backlog": None, "partial": True}

@@ -19,6 +19,8 @@ from viru.decide.queue.throughput import Throughput
 _MOST_COHORTS = 60
 # Less is taken for the error of a sum.
 NO_WORK = 1e-6
+# The room over arrivals in which work that the backlog has failed to show gets done.
+_CATCHING_UP = 1.1
 
 
 class Backlog:
@@ -34,6 +36,8 @@ class Backlog:
         self.last_step: int | None = None
         self.was_measured = False
         self.throughput = Throughput(settings)
+        self.expected = 0.0
+        """The least that would wait if each Ready replica served its stated capacity."""
         self.needed = 0
         """The fewest replicas that serve in time what waits now."""
         self.patience = float(self._wait)
@@ -75,6 +79,8 @@ class Backlog:
             total = max(before + arrived - ready, 0.0)
         else:
             total, ready = measured, ready if seen.ready is None else seen.ready
+        unserved = min(arrived - ready, ready)  # so that one wild rate counts for little
+        self.expected = min(max(self.expected + unserved, 0.0), total + ready * self._wait)
         # A rate lags, and a backlog does not: what it grew by has arrived, at the least.
         self.cohorts[0] += max(arrived, total - before)
         _serve(self.cohorts, total)
@@ -97,6 +103,9 @@ class Backlog:
             self.cohorts / self.speed, self._width, first_left, self._wait, startup, coming
         )
         needed = min(replicas_needed(replicas), self.throughput.most_useful(sizes[-1]))
+        # A backlog that is stuck, as at the 0 of a dead exporter, must not hide what arrives.
+        if self.expected - self.total > self.throughput.ready * max(self._wait / 3, 1):
+            needed = max(needed, replicas_needed(_CATCHING_UP * self.throughput.arrivals))
         self.needed = max(needed, int(self.cohorts.any()))
 
     def continue_from(self, live: "Backlog") -> None:
@@ -104,7 +113,7 @@ class Backlog:
         if live.last_step is not None and live._wait == self._wait:
             self.cohorts, self.newest_age = live.cohorts.copy(), live.newest_age
             self.last_step, self.was_measured = live.last_step, live.was_measured
-            self.throughput = copy.copy(live.throughput)
+            self.throughput, self.expected = copy.copy(live.throughput), live.expected
 
     def _grow_older(self, steps: int) -> None:
         shift, self.newest_age = divmod(self.newest_age + steps, self._width)

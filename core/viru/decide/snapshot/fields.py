@@ -220,6 +220,7 @@ TABLES: dict[type, tuple[tuple[str, str, Any], ...]] = {
         ("lastStep", "last_step", int | None),
         ("wasMeasured", "was_measured", bool),
         ("throughput", "throughput", PART),
+        ("expected", "expected", float),
         ("needed", "needed", int),
         ("patience", "patience", float),
     ),
