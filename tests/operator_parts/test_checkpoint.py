@@ -1,15 +1,16 @@
-"""Run this file, with tests/ on PYTHONPATH, to write the fixture of a new format."""
+"""Run this file, with tests/ on PYTHONPATH, to write the missing fixtures of the newest format."""
 
 import base64
 import io
 import json
 import zipfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support import policy_body, wandering
+from support import BACKLOG, WITH_CPU, policy_body, wandering
 from viru.decide import snapshot
 from viru.decide.common.decision import Observation
 from viru.decide.common.settings import Settings
@@ -17,7 +18,8 @@ from viru.decide.forecast.history import PARTS, demand_at
 from viru.decide.replicas.controller import Controller
 from viru.decide.resources.controller import ResizeController
 from viru.decide.snapshot import restore, restore_resizing
-from viru.decide.snapshot.fields import fields_of
+from viru.decide.snapshot.fields import PART, TABLES, fields_of
+from viru_operator.capacity.variant import new_controller
 from viru_operator.kube.policy import Policy
 from viru_operator.learning import checkpoint
 from viru_operator.learning.checkpoint import UnusableCheckpoint, decode
@@ -31,12 +33,20 @@ POLICY = Policy.of(policy_body("web", interval="1h", replicas__startup="1h"))
 H2Q = Policy.of(policy_body("web", interval="1h", replicas__startup="1h", algorithm="H2Q"))
 APP = {"name": "app", "cpu": {"min": "100m", "max": 4}, "memory": {"levels": ["1Gi", "2Gi", "4Gi"]}}
 PODS = Policy.of(policy_body("web", interval="1h", replicas=None, resources={"containers": [APP]}))
+QUEUE = Policy.of(policy_body("web", interval="1h", **{BACKLOG: {"query": "q", "maxWait": "6h"}}))
+CHAIN = Policy.of(policy_body("web", interval="1h", replicas__startup="0s"))
+POD_SIZE = Policy.of(policy_body("web", interval="1h", **WITH_CPU))
+SINCE_FORMAT_1 = {"": POLICY, "-h2q": H2Q}
+SINCE_FORMAT_2 = {"-queue": QUEUE, "-chain": CHAIN, "-pod-size": POD_SIZE}
+KINDS = SINCE_FORMAT_1 | SINCE_FORMAT_2 | {"-resources": PODS}
 STEPS = 72
 
 
 def resumed(policy, body=None, time=0):
     """Return the state that the operator would start from."""
-    if policy.spec.replicas:
+    if policy is POD_SIZE:
+        keys, new, read = Keys.for_capacity(policy), new_controller(policy), restore
+    elif policy.spec.replicas:
         keys, new, read = Keys.for_replicas(policy), Controller(Settings.of(policy.spec)), restore
     else:
         keys, new = Keys.for_resources(policy), ResizeController(settings_of(policy))
@@ -73,6 +83,10 @@ def three_days_of_pods():
     return state
 
 
+def written_today(policy):
+    return encoded(three_days_of_pods() if policy is PODS else three_days(policy))
+
+
 def fixture(name):
     return json.loads((FIXTURES / f"format-{name}.json").read_text())
 
@@ -93,10 +107,15 @@ def test_a_checkpoint_of_resources_in_each_format_is_resumed_with_nothing_relear
     assert (400 < cpu < 1500, memory) == (True, 2048)
 
 
-@pytest.mark.parametrize(("policy", "suffix"), [(POLICY, ""), (H2Q, "-h2q")])
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_checkpoint_of_each_format_is_resumed_with_nothing_relearned(number, policy, suffix):
-    state = resumed(policy, fixture(f"{number}{suffix}"), STEPS * 3600)
+@pytest.mark.parametrize(
+    ("number", "suffix"),
+    [
+        *product(range(1, FORMAT + 1), SINCE_FORMAT_1),
+        *product(range(2, FORMAT + 1), SINCE_FORMAT_2),
+    ],
+)
+def test_a_checkpoint_of_each_format_is_resumed_with_nothing_relearned(number, suffix):
+    state = resumed(KINDS[suffix], fixture(f"{number}{suffix}"), STEPS * 3600)
     controller = state.learner.controller
     assert (controller.maturity.samples, state.learner.has_history) == (STEPS, True)
     assert state.ledger.changes == len(controller.changes.steps) == state.journal.saved > 0
@@ -109,11 +128,15 @@ def test_a_forecast_starts_from_the_three_days_that_format_1_holds():
     assert seeded == pytest.approx(wandering(0, STEPS, typical=8), rel=0.002)
 
 
-@pytest.mark.parametrize(
-    ("state", "suffix"),
-    [(three_days, ""), (lambda: three_days(H2Q), "-h2q"), (three_days_of_pods, "-resources")],
-)
-def test_the_newest_fixture_has_just_the_fields_that_are_written_today(state, suffix):
+def test_every_stored_field_is_in_a_fixture():
+    states = [resumed(policy, fixture(f"{FORMAT}{suffix}")) for suffix, policy in KINDS.items()]
+    fields = [field for state in states for field in fields_of(state.learner.controller)]
+    stored = {kind for kind, table in TABLES.items() if any(row[2] is not PART for row in table)}
+    assert {type(field.owner) for field in fields} == stored
+
+
+@pytest.mark.parametrize("suffix", KINDS)
+def test_the_newest_fixture_has_just_the_fields_that_are_written_today(suffix):
     def names(body):
         with zipfile.ZipFile(io.BytesIO(base64.b64decode(body["spec"]["data"]))) as archive:
             model = np.load(io.BytesIO(archive.read("model.npz")))
@@ -121,7 +144,7 @@ def test_the_newest_fixture_has_just_the_fields_that_are_written_today(state, su
         parts = model.files, header["values"], header["settings"], records, records["workload"]
         return [sorted(part) for part in parts]
 
-    assert names(encoded(state())) == names(fixture(f"{FORMAT}{suffix}"))
+    assert names(written_today(KINDS[suffix])) == names(fixture(f"{FORMAT}{suffix}"))
 
 
 CPU, MEMORY = {"min": "100m", "max": 4}, {"levels": ["1Gi"]}
@@ -256,7 +279,6 @@ def test_a_snapshot_with_a_header_of_another_shape_is_damaged(header):
 
 
 if __name__ == "__main__":
-    states = {"": three_days(), "-h2q": three_days(H2Q), "-resources": three_days_of_pods()}
-    bodies = {suffix: encoded(state) for suffix, state in states.items()}
-    for suffix, body in bodies.items():
-        (FIXTURES / f"format-{FORMAT}{suffix}.json").write_text(json.dumps(body, indent=2) + "\n")
+    for suffix, policy in KINDS.items():
+        if not (path := FIXTURES / f"format-{FORMAT}{suffix}.json").exists():
+            path.write_text(json.dumps(written_today(policy), indent=2) + "\n")
