@@ -208,6 +208,18 @@ def test_older_versions_and_scaled_objects_are_replayed(replay_with, tmp_path, g
     assert columns(tmp_path / "out.csv")["hpa"].tolist() == [3, 8, 12]
 
 
+@pytest.mark.parametrize("owner", ["jobs", "another"])
+def test_the_one_hpa_in_a_file_is_replayed_whatever_scaled_object_is_beside_it(
+    replay_with, tmp_path, owner
+):
+    metadata = {"ownerReferences": [{"kind": "ScaledObject", "name": owner}]}
+    spec = {"scaleTargetRef": {"name": "web"}, "triggers": [{"type": "kafka", "metadata": {}}]}
+    keda = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "metadata": {"name": "jobs"}}
+    objects = [keda | {"spec": spec}, manifest(metrics=[PER_POD]) | {"metadata": metadata}]
+    assert replay_with(yaml.safe_dump_all(objects), "--capacity", 7)[0] == 0
+    assert columns(tmp_path / "out.csv")["hpa"].tolist() == [3, 8, 12]
+
+
 def test_its_own_metrics_are_capped_by_the_share_of_demand_that_was_served():
     demand, own = np.array([2.0, 8, 8, 8]), np.array([4.0, 12, 12, np.nan])
     hpa = Hpa(0.5, 1, 100, own_load=own)

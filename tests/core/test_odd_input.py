@@ -103,17 +103,20 @@ def test_a_glitch_far_above_max_hides_no_waste(viru, tmp_path):
         (operator_parser, "--prometheus-url=http://a --shard a --shard b"),
     ],
 )
-def test_a_second_value_for_a_flag_is_refused(capsys, parser, arguments):
-    with pytest.raises(SystemExit, match="2"):
-        parser().parse_args(arguments.split())
-    assert "was given twice" in capsys.readouterr().err
+def test_a_second_value_for_a_flag_gets_a_warning(capsys, parser, arguments):
+    parser().parse_args(arguments.split())
+    assert "only its last value counts" in capsys.readouterr().err
 
 
-def test_a_flag_may_repeat_where_nothing_is_lost():
+def test_a_later_flag_overrides_a_default_that_a_script_put_first():
+    assert viru_parser().parse_args(["replay", "--max=3", "--max=5"]).max == 5
+
+
+def test_a_flag_may_repeat_where_nothing_is_lost(capsys):
     args = viru_parser().parse_args(
         ["replay", "--max=3", "--max=3", "--algorithm=hpa", "--algorithm=viru", "--json", "--json"]
     )
-    assert (args.max, args.algorithm) == (3, ["hpa", "viru"])
+    assert (args.max, args.algorithm, capsys.readouterr().err) == (3, ["hpa", "viru"], "")
 
 
 @pytest.mark.parametrize(

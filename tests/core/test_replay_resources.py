@@ -19,15 +19,9 @@ def trace(tmp_path):
 def test_it_writes_a_column_for_each_algorithm_and_resource(viru, trace, tmp_path):
     status, out, _ = viru("replay", trace, *POLICY, "--json", "--allocations", tmp_path / "out")
     table, scores = columns(tmp_path / "out"), json.loads(out)["algorithms"]
-    assert list(table)[:7] == [
-        "timestamp",
-        "cpu",
-        "memory",
-        "viru_cpu",
-        "viru_memory",
-        "vpa_cpu",
-        "vpa_memory",
-    ]
+    names = ("viru", "vpa", "static", "vpa-tuned")
+    each = [f"{name}_{resource}" for name in names for resource in ("cpu", "memory")]
+    assert list(table) == ["timestamp", "cpu", "memory", *each]
     np.testing.assert_equal(table["memory"] / 2**30, [1, np.nan, 1, 2])
     assert (status, table["vpa_cpu"][0], table["viru_memory"][-1] > 2.2 * 2**30) == (0, 0.587, True)
     assert scores["static"]["memory"]["waste"] == 0.5
@@ -56,7 +50,7 @@ def test_several_traces_get_a_verdict_each_and_one_for_all(viru, trace, tmp_path
         ("timestamp,cpu\n0,1\n60,1\n", POLICY, "needs a column named memory"),
         ("timestamp,cpu,memory\n0,1,0.4\n60,1,0.5\n", POLICY, "must be in bytes"),
         ("", (*POLICY, "--max", 3), "--max is for replicas"),
-        ("", (*POLICY, "--algorithm", "hpa"), "use viru, vpa, vpa-tuned, static"),
+        ("", (*POLICY, "--algorithm", "hpa"), "use viru, vpa, static, vpa-tuned"),
         ("", ("--algorithm", "vpa"), "needs a --policy with resources"),
         ("", ("--algorithm", "viru,vpa-tuned"), "vpa-tuned needs a --policy with resources"),
     ],

@@ -21,8 +21,8 @@ INTERRUPTED = 130
 _Value = TypeVar("_Value")
 
 
-class _StoreOnce(argparse.Action):
-    """Store a flag's value, and refuse another. argparse would silently keep only the last."""
+class _StoreLast(argparse.Action):
+    """Keep a flag's last value, as argparse does, but say so if that replaces another."""
 
     def __call__(
         self,
@@ -33,16 +33,17 @@ class _StoreOnce(argparse.Action):
     ) -> None:
         given = vars(namespace).setdefault("_given", {})
         if given.setdefault(self.dest, values) != values:
-            raise argparse.ArgumentError(self, "takes one value, but was given twice")
+            warning = f"{option_string} was given more than once, and only its last value counts"
+            print(f"{parser.prog}: {warning}", file=sys.stderr)
         setattr(namespace, self.dest, values)
 
 
 class _Parser(argparse.ArgumentParser):
-    """A parser in which a flag with one value may be given only once. So are its subcommands."""
+    """A parser that warns of a flag which is given two values. So do its subcommands."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.register("action", None, _StoreOnce)
+        self.register("action", None, _StoreLast)
 
 
 def new_parser(prog: str, description: str) -> argparse.ArgumentParser:

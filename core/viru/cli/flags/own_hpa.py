@@ -6,7 +6,7 @@ import re
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -66,12 +66,30 @@ class OwnHpa:
     def read(cls, path: Path, metric: str | None, *, from_prometheus: bool = False) -> Self:
         """Several metrics can be replayed only `from_prometheus`, which holds each of them."""
         objects = manifests.read_all([path])
-        if len(found := manifests.autoscalers_in(objects)) != 1:
+        found = manifests.autoscalers_in(objects)
+        if len(hpas := manifests.of_kind(objects, *manifests.HPA_KIND)) == 1:
+            if len(found) == 1 and found != hpas:
+                # The ScaledObject that made it knows its queries, but only of some triggers.
+                with contextlib.suppress(InputError):
+                    return cls._of(found[0], objects, path, metric, from_prometheus)
+            found = hpas
+        if len(found) != 1:
             raise InputError(
                 f"{path}: expected one autoscaling HorizontalPodAutoscaler or ScaledObject, "
                 f"but found {len(found)}"
             )
-        spec = manifests.hpa_spec_of(found[0], str(path))
+        return cls._of(found[0], objects, path, metric, from_prometheus)
+
+    @classmethod
+    def _of(
+        cls,
+        autoscaler: dict[str, Any],
+        objects: list[dict[str, Any]],
+        path: Path,
+        metric: str | None,
+        from_prometheus: bool,
+    ) -> Self:
+        spec = manifests.hpa_spec_of(autoscaler, str(path))
         chosen = [entry for entry in spec.metrics if metric in (None, *_names(entry))]
         if len(chosen) != 1 and not (chosen and from_prometheus and _can_read_all(chosen)):
             raise _must_pick_one(path, spec)
@@ -82,7 +100,7 @@ class OwnHpa:
                 f"{path}: only a target of averageUtilization or averageValue can be replayed, "
                 "since any other depends on the replicas that ran"
             )
-        namespace, pod = manifests.metadata_of(found[0], "namespace"), None
+        namespace, pod = manifests.metadata_of(autoscaler, "namespace"), None
         if any(map(_is_share_of_request, chosen)):
             with contextlib.suppress(InputError):  # the target then stays a share of the capacity
                 pod = manifests.scaled_pod_template(objects, spec, namespace, str(path))

@@ -44,7 +44,7 @@ def register(commands: "command.Commands") -> None:
         "--algorithm", type=command.checked(_algorithms), action="extend", metavar="NAME,...",
         help=f"any of {', '.join(_ALGORITHMS)}, or all (default: viru,hpa,hpa-tuned,"
         "static, and actual with --replicas-query; for a queue, viru,lag,lag-tuned,hpa; "
-        "for resources, viru,vpa,vpa-tuned,static)",
+        "for resources, viru,vpa,static,vpa-tuned)",
     )  # fmt: skip
     parser.add_argument(
         "--warmup", type=command.duration, metavar="2d",

@@ -90,6 +90,6 @@ def _static(usage: Usage, scenario: Scenario, _: Advance) -> Run:
 ALGORITHMS: dict[str, Callable[[Usage, Scenario, Advance], Run]] = {
     "viru": _viru,
     "vpa": _vpa,
-    "vpa-tuned": _tuned_vpa,
     "static": _static,
+    "vpa-tuned": _tuned_vpa,  # a new one goes last, since scripts read CSV columns by place
 }
