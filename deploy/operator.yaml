@@ -13,7 +13,7 @@ metadata:
   labels:
     app.kubernetes.io/name: viru
     app.kubernetes.io/instance: "viru"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: viru/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -23,7 +23,7 @@ metadata:
   labels:
     app.kubernetes.io/name: viru
     app.kubernetes.io/instance: "viru"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [viru.dev]
     resources: [allocationpolicies]
@@ -61,7 +61,7 @@ metadata:
   labels:
     app.kubernetes.io/name: viru
     app.kubernetes.io/instance: "viru"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -80,7 +80,7 @@ metadata:
   labels:
     app.kubernetes.io/name: viru
     app.kubernetes.io/instance: "viru"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -100,7 +100,7 @@ metadata:
   labels:
     app.kubernetes.io/name: viru
     app.kubernetes.io/instance: "viru"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -120,7 +120,7 @@ metadata:
   labels:
     app.kubernetes.io/name: viru
     app.kubernetes.io/instance: "viru"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # A new pod stands by before an old one hands over.
@@ -136,7 +136,7 @@ spec:
       labels:
         app.kubernetes.io/name: viru
         app.kubernetes.io/instance: "viru"
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
         app.kubernetes.io/component: operator
     spec:
       serviceAccountName: viru
@@ -146,7 +146,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "viru:0.1.0"
+          image: "viru:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [viru-operator]
           args:

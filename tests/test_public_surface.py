@@ -19,6 +19,19 @@ from viru_operator.plugin import main as plugin_command
 from viru_operator.runtime.policy_metrics import exposition
 
 PROMISED = Path(__file__).with_name("public_surface.txt")
+DEFAULTS_OF_FIRST_RELEASE = {
+    "spec.algorithm",
+    "spec.history",
+    "spec.interval",
+    "spec.mode",
+    "spec.replicas.demand.onEmpty",
+    "spec.replicas.min",
+    "spec.resources.memoryPerCore",
+    "spec.resources.method",
+    "spec.shortfall",
+    "spec.suspend",
+    "spec.targetRef.apiVersion",
+}
 
 
 def flags(parser, name):
@@ -61,3 +74,15 @@ def test_nothing_public_is_gone_and_nothing_is_public_by_accident():
     promised, offered = set(PROMISED.read_text().splitlines()), set(surface())
     assert sorted(promised - offered) == [], "a release has promised these"
     assert sorted(offered - promised) == [], f"to promise these, add them to {PROMISED.name}"
+
+
+def defaults(schema, path):
+    for name, field in schema.get("properties", {}).items():
+        if "default" in field:
+            yield f"{path}.{name}"
+        yield from defaults(field.get("items", field), f"{path}.{name}")
+
+
+def test_the_api_server_adds_no_field_that_an_older_operator_would_refuse():
+    """The CRD is upgraded first, and its defaults then appear in every stored policy."""
+    assert set(defaults(structural_schema(PolicySpec), "spec")) == DEFAULTS_OF_FIRST_RELEASE

@@ -162,7 +162,6 @@ def test_keda_prometheus_triggers_are_found_through_either_name(space, from_hpa)
         "min": 0,
         "max": 30,
         "fallback": 6,
-        "surgeChecks": True,
         "demand": demand,
     }
     assert "secret@" not in out

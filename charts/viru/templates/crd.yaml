@@ -365,10 +365,9 @@ spec:
                     description: Spare capacity for what no forecast can see, as a share of demand. None
                       when absent.
                   surgeChecks:
-                    default: true
-                    description: In Enforce mode, also query demand up to 3 times between passes, to meet
-                      a surge sooner.
                     type: boolean
+                    description: In Enforce mode, also query demand up to 3 times between passes. On when
+                      absent.
                 required:
                 - max
                 - demand

@@ -164,8 +164,8 @@ class Replicas(ApiModel):
     """The fewest replicas while demand is missing or incomplete. It never lowers the size."""
     headroom: Percentage | None = None
     """Spare capacity for what no forecast can see, as a share of demand. None when absent."""
-    surge_checks: StrictBool = True
-    """In Enforce mode, also query demand up to 3 times between passes, to meet a surge sooner."""
+    surge_checks: StrictBool | None = None
+    """In Enforce mode, also query demand up to 3 times between passes. On when absent."""
 
     @model_validator(mode="after")
     def _bounds_in_order(self) -> Self:

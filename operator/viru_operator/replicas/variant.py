@@ -159,7 +159,7 @@ class ReplicaVariant:
         )  # fmt: skip
 
     async def is_urgent(self, policy: Policy, time: int) -> bool:
-        if not (policy.enforces and policy.spec.replica_rules.surge_checks):
+        if not policy.enforces or policy.spec.replica_rules.surge_checks is False:
             return False
         seen = await self._look(policy, time)
         return seen is not None and self._calls_for_pass(seen)
