@@ -58,6 +58,15 @@ def test_the_first_start_up_counts_as_one_tick_short():
     assert weight_after(range(12)) == weight_after([0]) < weight_after([0, 12])
 
 
+@pytest.mark.parametrize(("day", "caution"), [(5760, 1), (1440, 1), (288, 2), (144, 4), (24, 4)])
+def test_a_target_of_too_few_shortfalls_to_tune_by_starts_at_a_higher_price(day, caution):
+    def start(day):
+        rules = settings(steps_per_day=day, target=Budget(24, day), shortfall=0.001)
+        return SteadyTuner(rules).shortfall_weight
+
+    assert start(day) / start(1440) == pytest.approx(caution, rel=0.01)
+
+
 @pytest.mark.parametrize("startup", [1, 12, DAY, 60 * DAY])
 def test_one_sample_never_leads_far_above_itself(startup):
     assert 2 <= Controller(settings(startup=startup)).rehearse(0, 2.0).replicas <= 10

@@ -17,6 +17,9 @@ _CHANGE_START = 0.15
 _CHANGE_RANGE, _SHORTFALL_RANGE = (0.05, 20.0), (0.01, 8.0)
 # The rarer a target is than this, the more of it goes to surprises, which come in clusters.
 _COMMON_SHORTFALL, _CLUSTERING_POWER = 0.01, 0.2
+_LASTING_POWER = 0.6
+# Fewer shortfalls a week are too few to tune by, so μ starts higher, by this factor at most.
+_FEW_A_WEEK, _MOST_CAUTION = 4, 4.0
 _LEARNING_DAYS, _DEBT_DAYS = 2, 30
 # In days of budget. With a larger debt, one bad day would raise prices for weeks.
 _MOST_DEBT, _TOLERANCE = 2.0, 0.05
@@ -58,15 +61,18 @@ class SteadyTuner(Tuner):
         super().__init__(settings)
         clustering = (_COMMON_SHORTFALL / settings.shortfall) ** _CLUSTERING_POWER
         # A surprise also lasts until new replicas are ready, so a slow start-up allows fewer.
-        lasting = math.sqrt(settings.planned_startup)
+        lasting = settings.planned_startup**_LASTING_POWER
         self._shortfall_rate = shortfall_aim(settings, max(clustering, lasting))
         self._tick = tick_steps(settings)
         self.change_weight = _CHANGE_START
-        self.shortfall_weight = _within(self.shortfall_weight * clustering**2, _SHORTFALL_RANGE)
+        day = settings.steps_per_day
+        few = _within(_FEW_A_WEEK / (settings.shortfall * 7 * day), (1.0, _MOST_CAUTION))
+        start = self.shortfall_weight * clustering**2 * few
+        self.shortfall_weight = _within(start, _SHORTFALL_RANGE)
         self.latest_swing = 0.0
         """That of the last hour."""
-        self.changes = Account(self._change_rate, settings.steps_per_day, _CHANGE_INTEREST)
-        self.shortfalls = Account(self._shortfall_rate, settings.steps_per_day, _SHORTFALL_INTEREST)
+        self.changes = Account(self._change_rate, day, _CHANGE_INTEREST)
+        self.shortfalls = Account(self._shortfall_rate, day, _SHORTFALL_INTEREST)
 
     @property
     def prices(self) -> Prices:
