@@ -97,6 +97,20 @@ def test_an_overspend_is_paid_back_and_then_forgotten():
     assert price_after(24, 3) == pytest.approx(price_after(0, 3), rel=0.15)
 
 
+@pytest.mark.parametrize(("swing_after", "is_forgotten"), [(1, True), (30, False)])
+def test_what_a_storm_added_to_the_price_of_shortfall_goes_once_it_is_over(
+    swing_after, is_forgotten
+):
+    tuner = SteadyTuner(settings(shortfall=0.001))
+    first = tuner.shortfall_weight
+    for step in range(7 * DAY):
+        tuner.record(10 + 30 * (step % 2), 50, short=step % (DAY // 2) == 0)
+    assert tuner.shortfall_weight > 4 * first
+    for step in range(6 * DAY):
+        tuner.record(10 + swing_after * (step % 2), 50, short=False)
+    assert (tuner.shortfall_weight < 1.1 * first) == is_forgotten
+
+
 @pytest.mark.parametrize("interval", [1, 15, 60])
 def test_a_full_model_is_small_at_any_interval(interval):
     day = 86_400 // interval

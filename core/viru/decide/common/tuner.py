@@ -24,7 +24,7 @@ MOST_GAIN_AT_ONCE = 1.5
 _LEAST_SHORTFALL_PRICE = 0.03
 _STILL_DAYS = 1
 # Once demand has calmed down, the swing is no more than a few times that of the last hours.
-_RECENT_DAYS, _CALMED = 1 / 3, 3
+_RECENT_DAYS, CALMED = 1 / 3, 3
 
 
 def shortfall_aim(settings: Settings, clustering: float = 1) -> float:
@@ -59,7 +59,7 @@ class Tuner:
         return Prices(*self._weighted())
 
     def _weighted(self) -> tuple[float, float]:
-        scale = min(self.swing, _CALMED * self.recent_swing) + self._ROUNDING_WASTE
+        scale = min(self.swing, CALMED * self.recent_swing) + self._ROUNDING_WASTE
         fixed = self._settings.cost
         change = self.change_weight * scale / self._change_rate if fixed is None else fixed
         return change, self.shortfall_weight * scale / self._shortfall_rate

@@ -8,7 +8,7 @@ import math
 
 from viru.decide.common.decision import Prices
 from viru.decide.common.settings import Settings
-from viru.decide.common.tuner import MOST_GAIN_AT_ONCE, Tuner, shortfall_aim
+from viru.decide.common.tuner import CALMED, MOST_GAIN_AT_ONCE, Tuner, shortfall_aim
 from viru.decide.plan.planner import tick_steps
 
 # Overspending by a day's budget multiplies a weight by e to this power; one event, by 28% at most.
@@ -68,7 +68,7 @@ class SteadyTuner(Tuner):
         day = settings.steps_per_day
         few = _within(_FEW_A_WEEK / (settings.shortfall * 7 * day), (1.0, _MOST_CAUTION))
         start = self.shortfall_weight * clustering**2 * few
-        self.shortfall_weight = _within(start, _SHORTFALL_RANGE)
+        self.shortfall_weight = self._first_weight = _within(start, _SHORTFALL_RANGE)
         self.latest_swing = 0.0
         """That of the last hour."""
         self.changes = Account(self._change_rate, day, _CHANGE_INTEREST)
@@ -124,6 +124,14 @@ class SteadyTuner(Tuner):
                 self.shortfalls.spend()
             if has_target:
                 self.changes.earn()
+        self._forget_storm()
+
+    def _forget_storm(self) -> None:
+        """Take back what a storm added to μ. A rare target earns too slowly to do that in days."""
+        is_calm = self.swing > CALMED * self.recent_swing + self._ROUNDING_WASTE
+        if is_calm and self.shortfalls.debt <= 0 and self.shortfall_weight > self._first_weight:
+            excess = self.shortfall_weight / self._first_weight
+            self.shortfall_weight /= excess ** (1 / self._memory(1))
 
 
 def _within(weight: float, bounds: tuple[float, float]) -> float:
