@@ -507,8 +507,13 @@ def test_case_38_a_lower_limit_that_is_stuck_is_reported_and_cpu_is_raised_alone
     step_until_stuck()
     assert "below current usage" in message(rig.step(), "ScalingLimited")
     pods.edit_app("cpu/min", 2)
-    rig.step()
-    wait_for(lambda: [(cpu >= 2000, mib) for cpu, mib in pods.granted()] == [(True, 1024)] * 2)
+
+    def pass_and_look():
+        rig.step()
+        return [(cpu >= 2000, mib) for cpu, mib in pods.granted()]
+
+    # One stuck pod sets the condition. The node may tell of the other only after the next pass.
+    wait_for(lambda: pass_and_look() == [(True, 1024)] * 2, pause=0.5)
     step_until_stuck()
 
     for pod in pods.all():
