@@ -7,6 +7,7 @@ that, so the weights move slowly, and it is the debt of the last weeks that hold
 import math
 
 from viru.decide.common.decision import Prices
+from viru.decide.common.ledger import WINDOW_DAYS
 from viru.decide.common.settings import Settings
 from viru.decide.common.tuner import CALMED, MOST_GAIN_AT_ONCE, Tuner, shortfall_aim
 from viru.decide.plan.planner import tick_steps
@@ -17,6 +18,7 @@ _CHANGE_START = 0.15
 _CHANGE_RANGE, _SHORTFALL_RANGE = (0.05, 20.0), (0.01, 8.0)
 # The rarer a target is than this, the more of it goes to surprises, which come in clusters.
 _COMMON_SHORTFALL, _CLUSTERING_POWER = 0.01, 0.2
+# A little over the square root that chance alone would call for.
 _LASTING_POWER = 0.6
 # Fewer shortfalls a week are too few to tune by, so μ starts higher, by this factor at most.
 _FEW_A_WEEK, _MOST_CAUTION = 4, 4.0
@@ -66,7 +68,7 @@ class SteadyTuner(Tuner):
         self._tick = tick_steps(settings)
         self.change_weight = _CHANGE_START
         day = settings.steps_per_day
-        few = _within(_FEW_A_WEEK / (settings.shortfall * 7 * day), (1.0, _MOST_CAUTION))
+        few = _within(_FEW_A_WEEK / (settings.shortfall * WINDOW_DAYS * day), (1.0, _MOST_CAUTION))
         start = self.shortfall_weight * clustering**2 * few
         self.shortfall_weight = self._first_weight = _within(start, _SHORTFALL_RANGE)
         self.latest_swing = 0.0
